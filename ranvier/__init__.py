@@ -1,0 +1,1 @@
+"""Multiple sclerosis progression risks, updated at every visit, relapse and scan."""

@@ -1,0 +1,1 @@
+"""Timelines, window features and outcomes: pure functions, no I/O."""

@@ -1,0 +1,1 @@
+"""Events, predictions and settings: what Ranvier accepts and what it says."""

@@ -1,0 +1,1 @@
+"""The pipeline, and the HTTP service and Kafka worker that run it."""
