@@ -1,0 +1,111 @@
+"""A training set: features and follow-up at landmarks, gathered in bounded memory."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ranvier.clinical.features import compute_features
+from ranvier.clinical.outcomes import label
+from ranvier.clinical.series import Flags, Floats, Ints, patients_of
+from ranvier.clinical.timelines import Timelines
+from ranvier.models.recipes import EDSS_HISTORY, Recipe
+from ranvier.models.survival import Survival
+from ranvier.schemas.dates import DAYS_PER_YEAR
+from ranvier.schemas.errors import RanvierError
+
+MOST_LANDMARKS = 100_000
+_LONGEST_GAP_DAYS = 10_000
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """`X` has a column for each of `features`, and a row for each landmark drawn.
+
+    An outcome's follow-up is 0 years at the landmarks where it has no label.
+    """
+
+    features: list[str]
+    X: Floats
+    follow_up: dict[str, Survival]
+    landmarks_offered: int
+    median_visit_gap_days: int | None
+
+    def table(self, rows: Flags, features: Sequence[str]) -> Floats:
+        columns = np.array([self.features.index(name) for name in features])
+        table: Floats = self.X[np.ix_(rows, columns)]
+        return table
+
+
+class _Rows(NamedTuple):
+    tickets: Floats
+    patients: Ints
+    X: Floats
+    days: Floats  # this and the next two have a column for each outcome
+    event: Flags
+    died: Flags
+
+
+def gather(
+    recipe: Recipe, timelines: Iterable[Timelines], most_landmarks: int = MOST_LANDMARKS
+) -> Cohort:
+    """The recipe's features and labels, and the EDSS history that a model is compared with.
+
+    Beyond `most_landmarks`, each landmark draws a seeded ticket and the lowest are kept. All have
+    the same chance, whatever follows them and however the patients are chunked. A cap for each
+    patient would instead favour those who left early.
+    """
+    features = list(dict.fromkeys([*recipe.features, *EDSS_HISTORY]))
+    lottery = np.random.default_rng(0)
+    parts: list[_Rows] = []
+    gaps = np.zeros(_LONGEST_GAP_DAYS + 1, np.int64)
+    patients = offered = 0
+    highest_ticket = 1.0
+    for chunk in timelines:
+        tickets = lottery.random(len(chunk.landmarks))
+        drawn = tickets <= highest_ticket
+        if drawn.any():
+            at = chunk.landmarks[drawn]
+            X = compute_features(chunk, at, features)
+            parts.append(
+                _Rows(tickets[drawn], patients + patients_of(at), X, *_labels(recipe, chunk, at))
+            )
+        if sum(len(part.tickets) for part in parts) > 1.25 * most_landmarks:
+            parts = [_lowest_tickets(parts, most_landmarks)]
+            highest_ticket = parts[0].tickets.max()
+        gaps += np.bincount(_visit_gaps_days(chunk), minlength=len(gaps))
+        patients, offered = patients + len(chunk.patients), offered + len(tickets)
+    if not parts:
+        raise RanvierError("there is no visit, relapse or scan to learn from (ingest some first)")
+
+    rows = _lowest_tickets(parts, most_landmarks)
+    follow_up = {
+        name: Survival(
+            rows.patients, rows.days[:, i] / DAYS_PER_YEAR, rows.event[:, i], rows.died[:, i]
+        )
+        for i, name in enumerate(recipe.outcomes)
+    }
+    median_gap = int(gaps.cumsum().searchsorted(gaps.sum() / 2)) if gaps.any() else None
+    return Cohort(features, rows.X, follow_up, offered, median_gap)
+
+
+def _labels(recipe: Recipe, chunk: Timelines, landmarks: Ints) -> tuple[Floats, Flags, Flags]:
+    labels = [label(outcome.rule, chunk, landmarks) for outcome in recipe.outcomes.values()]
+    return (
+        np.column_stack([np.where(each.labelled, each.days, 0.0) for each in labels]),
+        np.column_stack([each.event for each in labels]),
+        np.column_stack([each.died for each in labels]),
+    )
+
+
+def _lowest_tickets(parts: list[_Rows], count: int) -> _Rows:
+    rows = _Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    kept = np.sort(rows.tickets.argsort()[:count])
+    return _Rows._make(column[kept] for column in rows)
+
+
+def _visit_gaps_days(chunk: Timelines) -> Ints:
+    visits = chunk["visit"].moments
+    gaps: Ints = np.diff(visits)[np.diff(patients_of(visits)) == 0]
+    return np.minimum(gaps, _LONGEST_GAP_DAYS)

@@ -1,0 +1,42 @@
+"""What cross-validation found, as it is saved with a model."""
+
+from msgspec import Struct
+
+
+class Estimate(Struct, frozen=True):
+    """A value and its 95% interval from resampling patients."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Performance(Struct, frozen=True):
+    """Censoring-weighted scores. One is None where the data cannot define it."""
+
+    auc: Estimate | None
+    brier: Estimate | None
+    calibration_slope: Estimate | None
+    observed_over_expected: Estimate | None
+
+
+class HorizonEvaluation(Struct, frozen=True):
+    """`lost_share` is the share of landmarks whose follow-up ends, uneventfully, too soon."""
+
+    horizon_years: int
+    patients_with_event: int
+    patients_followed_beyond: int
+    observed_risk: float
+    lost_share: float
+    model: Performance
+    edss_history: Performance
+    base_rate: Performance
+
+
+class Evaluation(Struct, frozen=True):
+    """`fold_learners` are those that the outer folds chose, each for itself."""
+
+    patients: int
+    landmarks: int
+    fold_learners: list[str]
+    horizons: list[HorizonEvaluation]
