@@ -167,6 +167,7 @@ def test_lorscheiders_onset_has_a_risk_but_no_label_until_it_is_confirmed():
     [
         pytest.param([*progressing(), on(20, Relapse)], id="a relapse"),
         pytest.param(progressing(reference={"edss": 3.5}), id="less than a step"),
+        pytest.param(progressing(reference={"edss": 6}), id="an improvement"),
         pytest.param(progressing({"edss": 2}, onset={"edss": 3.5}), id="EDSS below 4"),
         pytest.param(progressing({"edss": 2}, confirming={"edss": 3.5}), id="confirmed below 4"),
         pytest.param(progressing(onset={"fs_pyramidal": 1}), id="pyramidal below 2"),
@@ -181,6 +182,17 @@ def test_lorscheiders_onset_has_a_risk_but_no_label_until_it_is_confirmed():
 )
 def test_lorscheiders_rule_needs_every_criterion(history):
     assert outcome(LORSCHEIDER, history) == ("censored", 200)
+
+
+@pytest.mark.parametrize(
+    ("course", "onset"), [([5, 3, 3, 4, 4], 300), ([2, 3, 4, 4], 200)], ids=["fall", "rise"]
+)
+def test_lorscheiders_reference_follows_an_earlier_confirmed_change(course, onset):
+    history = [
+        on(100 * i, edss=edss, fs_pyramidal=edss - 1, course="rrms")
+        for i, edss in enumerate(course)
+    ]
+    assert outcome(LORSCHEIDER, history) == ("event", onset)
 
 
 def test_lorscheiders_rule_needs_a_pyramidal_score():
