@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from operator import attrgetter
 
-from ranvier.schemas.dates import day_of
+from ranvier.schemas.dates import day_of, today
+from ranvier.schemas.errors import RanvierError
 from ranvier.schemas.events import Event, Mri, Relapse, Treatment, Visit
 from ranvier.simulation.chart import Chart
 from ranvier.simulation.disease import Disease
@@ -20,6 +21,8 @@ from ranvier.simulation.visits import visits
 __all__ = ["DEFAULT_UNTIL", "CourseMix", "Scenario", "latent_disease", "simulate"]
 
 DEFAULT_UNTIL = dt.date(2025, 12, 31)
+# Any earlier, and the oldest patients could be born before the first date that events accept.
+_EARLIEST_UNTIL = dt.date(2003, 1, 1)
 
 
 def simulate(
@@ -33,6 +36,11 @@ def simulate(
 
     A patient does not depend on how many are asked for, so a larger cohort extends a smaller one.
     """
+    # Somewhere it is already tomorrow.
+    if until < _EARLIEST_UNTIL or until.toordinal() > today() + 1:
+        raise RanvierError(
+            f"a simulated cohort cannot end on {until} (give a day from {_EARLIEST_UNTIL} to today)"
+        )
     return (_record(index, seed, until, scenario) for index in range(patients))
 
 

@@ -14,9 +14,9 @@ from ranvier.simulation.traits import Traits
 
 # The disability at which each score begins. EDSS 10 is death, which no examination finds.
 EDSS_BANDS = {
-    0.0: -math.inf, 1.0: 0.3, 1.5: 0.85, 2.0: 1.65, 2.5: 2.2, 3.0: 2.6, 3.5: 2.95, 4.0: 3.3,
-    4.5: 3.6, 5.0: 3.75, 5.5: 3.9, 6.0: 4.05, 6.5: 5.5, 7.0: 7.0, 7.5: 7.8, 8.0: 8.6, 8.5: 9.8,
-    9.0: 11.0, 9.5: 12.5,
+    0.0: -math.inf, 1.0: 0.3, 1.5: 0.85, 2.0: 1.65, 2.5: 2.15, 3.0: 2.52, 3.5: 2.85, 4.0: 3.18,
+    4.5: 3.48, 5.0: 3.64, 5.5: 3.8, 6.0: 3.9, 6.5: 5.3, 7.0: 7.0, 7.5: 7.9, 8.0: 8.8, 8.5: 10.2,
+    9.0: 11.8, 9.5: 14.0,
 }  # fmt: skip
 _SCORES, _BAND_STARTS = list(EDSS_BANDS), list(EDSS_BANDS.values())
 

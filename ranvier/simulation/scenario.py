@@ -29,7 +29,7 @@ class Scenario:
     dropout_per_year: float = 0.04
     """The hazard of being lost to follow-up. It too leaves the disease as it was."""
     hazard_multiplier: float = 1
-    """Scales the hazard of progression from the first visit on."""
+    """Scales the hazards of progression and of turning to SPMS, from the first visit on."""
     course_mix: CourseMix = CLINIC_MIX
 
     def __post_init__(self) -> None:

@@ -4,20 +4,20 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from random import Random
 
-from ranvier.schemas.events import Symptom, Visit
+from ranvier.schemas.events import Course, Symptom, Visit
 from ranvier.simulation.chart import Chart
-from ranvier.simulation.disease import EDSS_BANDS, edss_of
+from ranvier.simulation.disease import EDSS_BANDS, Disease, edss_of
 from ranvier.simulation.draws import scatter, sometimes
 from ranvier.simulation.performance import Aptitude, add_nfl, add_performance_tests
 
 RELAPSE_VISIT_SHARE = 0.5
-GAP_STRETCH = 1.12
+GAP_STRETCH = 1.2
 """Relapses cut some gaps short. Booking this much later restores the scenario's median."""
 
 # Examiners tend to repeat their last judgement, so an error in EDSS lasts until a fresh look.
-FRESH_LOOK_SHARE = 0.5
-EXAMINER_SD = 0.6
-EXAMINER_SD_WITH_AID = 0.3
+FRESH_LOOK_SHARE = 0.55
+EXAMINER_SD = 0.39
+EXAMINER_SD_WITH_AID = 0.2
 
 _FUNCTIONAL_SYSTEMS = {
     "fs_pyramidal": 3.0, "fs_sensory": 2.2, "fs_cerebellar": 1.6, "fs_bowel_bladder": 1.4,
@@ -32,6 +32,7 @@ _GRADES = {
 }  # fmt: skip
 _GRADES_FROM = list(_GRADES)
 # The EDSS at which each next grade of Hauser's index, and each next disease step, begins.
+# A repeated score skips a grade that EDSS cannot tell from the next.
 _AMBULATION_FROM = (2.0, 4.0, 5.0, 6.0, 6.5, 6.5, 7.0, 7.5, 8.0)
 _DISEASE_STEP_FROM = (1.5, 3.5, 6.0, 6.5, 6.5, 7.0)
 # The chance of each complaint at EDSS 0, and what each point adds.
@@ -45,7 +46,6 @@ _SYMPTOMS: dict[Symptom, tuple[float, float]] = {
 def visits(rng: Random, chart: Chart, interval_days: float) -> Iterator[Visit]:
     disease = chart.disease
     aptitude = Aptitude.draw(rng)
-    # Progression is recognised only in hindsight.
     recognition_days = rng.randint(180, 730)
     weak_spots = {
         system: usual * scatter(rng, 0.6) for system, usual in _FUNCTIONAL_SYSTEMS.items()
@@ -61,9 +61,7 @@ def visits(rng: Random, chart: Chart, interval_days: float) -> Iterator[Visit]:
             _add_scores(rng, visit, edss, weak_spots)
         if rng.random() < 0.6:
             visit.symptoms = _symptoms(rng, edss)
-        course = disease.course_on(day)
-        if course == "spms" and day - recognition_days < (disease.progressive_from or 0):
-            course = "spms" if disease.traits.entry_course == "spms" else "rrms"
+        course = _recognised_course(disease, day, recognition_days)
         visit.course = course if day == disease.traits.entry else sometimes(rng, 0.9, course)
         visit.disease_activity = sometimes(rng, 0.5, disease.attacked_between(day - 180, day))
         add_performance_tests(rng, visit, chart, aptitude, disability, edss)
@@ -90,10 +88,19 @@ def _appointments(rng: Random, chart: Chart, interval_days: float) -> Iterator[t
         routine = day == booked
 
 
+def _recognised_course(disease: Disease, day: int, recognition_days: int) -> Course:
+    """Secondary progression is recognised only in hindsight."""
+    course = disease.course_on(day)
+    looking_back_to = max(day - recognition_days, disease.traits.entry)
+    too_recent = course == "spms" and disease.course_on(looking_back_to) != "spms"
+    return "rrms" if too_recent else course
+
+
 def _examined_edss(disability: float, error: float) -> float:
-    """From EDSS 6 the score follows the walking aid, which leaves less to judgement."""
-    walks_unaided = disability < EDSS_BANDS[6.0]
-    return edss_of(disability + error * (EXAMINER_SD if walks_unaided else EXAMINER_SD_WITH_AID))
+    """EDSS 6 means a walking aid, which no examiner imagines and which leaves less to judgement."""
+    if disability < EDSS_BANDS[6.0]:
+        return min(edss_of(disability + error * EXAMINER_SD), 5.5)
+    return max(edss_of(disability + error * EXAMINER_SD_WITH_AID), 5.5)
 
 
 def _add_scores(rng: Random, visit: Visit, edss: float, weak_spots: dict[str, float]) -> None:
