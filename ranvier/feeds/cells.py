@@ -29,6 +29,7 @@ _FLAGS = _WORD_FLAGS | {"t": True, "y": True, "1": True, "f": False, "n": False,
 _IDENTIFIERS = ("patient", "into", "id", "target")
 
 _ZERO_DECIMALS = re.compile(r"(?<=\d)[.,]0{1,2}$")
+_NUMBER_AND_UNIT = re.compile(r"(.{0,30}?\d) ?([^\d\s.,]+3?)")
 _LIST_SEPARATOR = re.compile(r"[;|,]")
 _FORMULA_GUARD = re.compile(r"^'(?=[=+\-@])")
 _ROUNDED_BY_SPREADSHEET = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+")
@@ -65,12 +66,11 @@ def _parser(
     codes: dict[str, str],
 ) -> CellReader:
     levels = {plain(level): level for level in measure.levels}
+    if column is not None and measure.kind in (Kind.NUMBER, Kind.EXTRA):
+        conventions.number_columns.add(column)
     match measure.kind:
         case Kind.NUMBER:
-            if column is not None:
-                conventions.number_columns.add(column)
-            size = units.size_of(rule.unit or "", measure.unit) or Decimal(1)
-            return partial(_number, size, conventions)
+            return partial(_quantity, rule.unit, measure.unit, conventions)
         case Kind.DATE:
             date_format = rule.date_format or conventions.settings.date_format
             return partial(_date, measure.name, date_format, column, conventions)
@@ -83,14 +83,20 @@ def _parser(
         case Kind.TEXT:
             return partial(_identifier, measure.name) if measure.name in _IDENTIFIERS else _text
         case Kind.EXTRA:
-            if column is not None:
-                conventions.number_columns.add(column)
             return partial(_extra, conventions)
 
 
 def _code(cell: str) -> str:
     """A cell as codes and markers are matched: in any case, and with 2.0 equal to 2."""
     return _ZERO_DECIMALS.sub("", cell.strip().casefold())
+
+
+def _quantity(unit: str | None, event_unit: str, conventions: Conventions, text: str) -> object:
+    """A number in the event's unit. A unit written in the cell, as in 81%, outranks the rule's."""
+    written = _NUMBER_AND_UNIT.fullmatch(text)
+    if written and (size := units.size_of(written[2], event_unit)):
+        return _number(size, conventions, written[1])
+    return _number(units.size_of(unit or "", event_unit) or Decimal(1), conventions, text)
 
 
 def _number(size: Decimal, conventions: Conventions, text: str) -> object:

@@ -19,7 +19,7 @@ _MONTHS = {
     for number, name in enumerate(_MONTH_NAMES, start=1)
     for letters in (3, 4, None)
 }
-_TIME_OF_DAY = re.compile(r"(?:T|,? +|:)\d\d?:\d\d.*")
+_TIME_OF_DAY = re.compile(r"(?:T|,? {1,3}|:)\d\d?:\d\d.*")
 _PARTS = {
     "Y": r"(?P<year>\d{4})",
     "M": r"(?P<month>\d\d?)",

@@ -44,12 +44,15 @@ class DelimitedTable:
     def rows(self, on_bytes: Progress = no_progress) -> Iterator[Row | Refusal | Notice]:
         width = len(self.header)
         padded = RowTally("short_rows", "fewer cells than headings, so the last are taken as empty")
+        titles = RowTally("skipped_rows", "skipped, as a title above the header")
         for row in self._rows_as_written(on_bytes):
-            if isinstance(row, _Broken):
+            if row.number < self._header_number:
+                titles.add(row.number)
+            elif isinstance(row, _Broken):
                 yield refusal(row.reason, f"{self.name} row {row.number}", row.raw)
             elif len(row.cells) == width:
                 yield row
-            elif self._is_aligned(row.cells):
+            elif self._is_aligned(row):
                 if any(self.header[len(row.cells) :]):
                     padded.add(row.number)
                 yield Row(row.number, (row.cells + [""] * width)[:width], row.raw)
@@ -59,29 +62,31 @@ class DelimitedTable:
                     f"{self._separator!r} of empty cells, and quote a cell that contains one)"
                 )
                 yield refusal(reason, f"{self.name} row {row.number}", row.raw)
+        yield from titles.notices(self.name)
         yield from padded.notices(self.name)
 
     def _rows_as_written(self, on_bytes: Progress) -> Iterator["Row | _Broken"]:
         with opened(self._path, self._encoding) as file:
             for row in _split(lines_of(file, on_bytes), self._separator, len(self.header)):
-                if row.number > self._header_number and (
+                if row.number != self._header_number and (
                     isinstance(row, _Broken) or _is_filled(row.cells)
                 ):
                     yield row
 
-    def _is_aligned(self, cells: list[str]) -> bool:
+    def _is_aligned(self, row: Row) -> bool:
         """Whether a row's odd length is the whole file's habit, and not a cell lost or split."""
         usual_width, keeps_empty_ends = self._habits
-        if len(cells) > len(self.header):
-            return len(cells) == usual_width and not _is_filled(cells[len(self.header) :])
-        return not keeps_empty_ends
+        if len(row.cells) > len(self.header):
+            return len(row.cells) == usual_width and not _is_filled(row.cells[len(self.header) :])
+        # A short last row with no line end is how a file cut off in transfer looks.
+        return not keeps_empty_ends and row.raw.endswith(("\n", "\r"))
 
     @cached_property
     def _habits(self) -> tuple[int, bool]:
         widths: Counter[int] = Counter()
         keeps_empty_ends = False
         for row in self._rows_as_written(no_progress):
-            if isinstance(row, Row):
+            if isinstance(row, Row) and row.number > self._header_number:
                 widths[len(row.cells)] += 1
                 keeps_empty_ends |= len(row.cells) >= len(self.header) and not row.cells[-1]
         return widths.most_common(1)[0][0], keeps_empty_ends

@@ -1,16 +1,17 @@
 """Which column of a table fills which field of which event, from its header and the mapping."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
+from operator import eq
 
-from msgspec import Struct
-from msgspec.structs import fields
+from msgspec import Struct, structs
 
 from ranvier.feeds.mapping import Mapping
 from ranvier.feeds.names import field_named, has_field, plain, suggestion, types_with
 from ranvier.feeds.rows import Table
 from ranvier.feeds.rules import Column, Rule, Section
 from ranvier.schemas.errors import RanvierError
-from ranvier.schemas.events import EVENT_TYPES
+from ranvier.schemas.events import EVENT_TYPES, DatedEvent
 
 
 class EventLayout(Struct, frozen=True):
@@ -23,6 +24,8 @@ class EventLayout(Struct, frozen=True):
     label: str = ""
     """Tells this event from the row's others, if there are any."""
     shares_id: bool = False
+    takes_type: Callable[[object], bool] | None = None
+    """Picks this layout's rows, in a table that has both a type column and sections."""
 
 
 def is_known_heading(mapping: Mapping, heading: str) -> bool:
@@ -51,12 +54,12 @@ def layouts_of(table: Table, mapping: Mapping) -> list[EventLayout]:
     mapped = {index_of(table, column) for column in mapping.columns}
     named = _named_columns(table, mapped)
     shared = named | mapping.shared
-    if not mapping.sections and "type" in shared:
-        return [EventLayout(shared)]
+    if "type" in shared:
+        return _typed_layouts(table, mapping.sections, shared)
     sections = mapping.sections or (Section(_only_type(table, shared), {}),)
     layouts = [_layout(section, sections, shared) for section in sections]
     for section, layout in zip(sections, layouts, strict=True):
-        _check_required(table, section.type, layout.rules)
+        _check_required(table, section.type, EVENT_TYPES[section.type], layout.rules)
     return layouts
 
 
@@ -76,6 +79,26 @@ def _named_columns(table: Table, mapped: set[int]) -> dict[str, Rule]:
                 raise _repeated(table, indices[field], index, field)
             indices[field] = index
     return {field: Rule(column=index + 1) for field, index in indices.items()}
+
+
+def _typed_layouts(
+    table: Table, sections: tuple[Section, ...], shared: dict[str, Rule]
+) -> list[EventLayout]:
+    """Each row names its type. A section adds rules for the rows of its type."""
+    if not sections:
+        if "target" not in shared:
+            _check_required(table, "all", DatedEvent, shared)
+        return [EventLayout(shared)]
+    layouts = [
+        structs.replace(
+            _layout(section, tuple(s for s in sections if s.type == section.type), shared),
+            rules=shared | section.rules,
+            takes_type=partial(eq, section.type),
+        )
+        for section in sections
+    ]
+    mapped = {section.type for section in sections}
+    return [*layouts, EventLayout(shared, takes_type=lambda type_name: type_name not in mapped)]
 
 
 def _only_type(table: Table, rules: dict[str, Rule]) -> str:
@@ -118,12 +141,14 @@ def _layout(
     )
 
 
-def _check_required(table: Table, type_name: str, rules: dict[str, Rule]) -> None:
-    for field in fields(EVENT_TYPES[type_name]):
+def _check_required(
+    table: Table, section: str, event_type: type[Struct], rules: dict[str, Rule]
+) -> None:
+    for field in structs.fields(event_type):
         if field.required and field.name not in rules:
             raise RanvierError(
-                f"{table.name}: no column gives the {field.name} of {type_name} events, among "
-                f"{_listed(table.header)} (rename one, or set {field.name} under [{type_name}] "
+                f"{table.name}: no column gives the {field.name} of {section} events, among "
+                f"{_listed(table.header)} (rename one, or set {field.name} under [{section}] "
                 "in a mapping file)"
             )
 

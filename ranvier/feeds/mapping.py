@@ -81,7 +81,8 @@ def _mapping(document: dict[str, Any]) -> Mapping:
             sections += [_section(name, table) for table in tables]
     shared = _rules("all", document.get("all", {}), list(FIELDS))
     for name in shared:
-        if sections and not any(has_field(section.type, name) for section in sections):
+        fits = any(has_field(section.type, name) for section in sections)
+        if sections and "type" not in shared and not fits:
             raise RanvierError(f"all.{name} fits none of the event sections (remove it)")
     return Mapping(_file_settings(document.get("file", {})), shared, tuple(sections))
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import msgspec
+
 from ranvier.feeds.cells import CellReader, cell_reader
 from ranvier.feeds.conventions import Conventions
 from ranvier.feeds.date_spellings import shifted
@@ -11,7 +13,7 @@ from ranvier.feeds.rows import Table
 from ranvier.feeds.rules import Rule, as_cell
 from ranvier.schemas.decoding import event_from_fields
 from ranvier.schemas.errors import InvalidEventError, RanvierError
-from ranvier.schemas.events import Event
+from ranvier.schemas.events import EVENT_TYPES, Event
 from ranvier.schemas.measures import Kind, Measure
 
 _WHEN = Measure("when", "Whether the row gives the event", Kind.FLAG)
@@ -27,6 +29,8 @@ class EventReader:
         self.label = layout.label
         self._table, self._conventions = table, conventions
         self._shares_id = layout.shares_id
+        self._takes_type = layout.takes_type
+        self._type = self._source(measure_named("type"), layout.rules["type"])
         self._when = self._source(_WHEN, layout.when) if layout.when else None
         self._fields: list[tuple[str, int, CellReader]] = []
         self._extras: list[tuple[str, int, CellReader]] = []
@@ -60,9 +64,17 @@ class EventReader:
             fields["extra"] = {name: value for name, value in values if value is not None} or None
         if self._shares_id and "id" in fields:
             fields["id"] = f"{fields['id']}/{self.label}"
-        return event_from_fields(fields)
+        try:
+            # Cells are tidy already, so only a faulty row needs the slower, explaining path.
+            return msgspec.convert(fields, EVENT_TYPES[str(fields["type"])])
+        except (KeyError, msgspec.ValidationError):
+            return event_from_fields(fields)
 
     def _applies(self, cells: list[str]) -> bool:
+        if self._takes_type is not None:
+            index, read = self._type
+            if not self._takes_type(read(cells[index])):
+                return False
         if self._when is not None:
             index, read = self._when
             answer = read(cells[index])
@@ -92,6 +104,7 @@ class EventReader:
 
 def _shifter(field: str, rule: Rule) -> Callable[[str, object], str]:
     sign = 1 if rule.minus is None else -1
+    unit = str(rule.unit)
 
     def shift(date: str, amount: object) -> str:
         problem = "is not a number of"
@@ -102,5 +115,4 @@ def _shifter(field: str, rule: Rule) -> Callable[[str, object], str]:
                 problem = "is too many"
         raise InvalidEventError(f"{field}: {rule.offset} {str(amount)[:60]!r} {problem} {unit}")
 
-    unit = str(rule.unit)
     return shift

@@ -1,6 +1,5 @@
 """What a mapping says: how a file is written, and where each field's value comes from."""
 
-import datetime as dt
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
@@ -50,6 +49,10 @@ class Section(Struct, frozen=True):
     when: Rule | None = None
 
 
-def as_cell(value: Value | dt.date) -> str:
+def as_cell(value: Value) -> str:
     """A value from a mapping file as it would stand in a table."""
-    return ";".join(value) or "none" if isinstance(value, list) else str(value)
+    if isinstance(value, list):
+        return ";".join(value) or "none"
+    # 1.125 would be read as thousands in a file of decimal commas, and 1.1250 cannot be.
+    is_ambiguous = isinstance(value, float) and str(value)[-4:-3] == "."
+    return f"{value}0" if is_ambiguous else str(value)

@@ -7,7 +7,7 @@ from ranvier.feeds.layout import layouts_of, unused_columns
 from ranvier.feeds.mapping import Mapping
 from ranvier.feeds.row_events import EventReader
 from ranvier.feeds.rows import Progress, Row, RowTally, Table, refusal
-from ranvier.schemas.errors import InvalidEventError
+from ranvier.schemas.errors import InvalidEventError, RanvierError
 from ranvier.schemas.intake import Arrival, Notice, Refusal
 
 _TOTALS = frozenset(("total", "totals", "subtotal", "grand total"))
@@ -24,10 +24,11 @@ def read_table(
     hollow = {index for index in unused if not table.header[index]}
     skipped = RowTally("skipped_rows", "skipped, as totals or a repeated header")
     eventless = RowTally("rows_without_events", "no section of the mapping file gives an event")
+    row = None
     for row in table.rows(on_bytes):
         if not isinstance(row, Row):
             yield row
-        elif _is_furniture(row.cells, table.header):
+        elif _is_totals_or_header(row, table):
             skipped.add(row.number)
         else:
             if hollow:
@@ -36,17 +37,25 @@ def read_table(
                 yield from results
             else:
                 eventless.add(row.number)
+    if row is None:
+        raise RanvierError(f"{table.name}: is empty (it has a header, but no rows)")
     yield from skipped.notices(table.name)
     yield from eventless.notices(table.name)
     if names := [table.header[i] or f"column {i + 1}" for i in unused if i not in hollow]:
         yield Notice("unused_columns", "", f"{table.name}: columns not used: {', '.join(names)}")
 
 
-def _is_furniture(cells: list[str], header: list[str]) -> bool:
-    first = cells[0].strip(" :\ufeff")
-    if first == header[0]:
-        return [cell.strip() for cell in cells[1:]] == header[1:]
-    return first.lower() in _TOTALS
+def _is_totals_or_header(row: Row, table: Table) -> bool:
+    first = row.cells[0].strip(" \ufeff")
+    if first != table.header[0]:
+        return first.lower().rstrip(":") in _TOTALS
+    headings = [first, *(cell.strip() for cell in row.cells[1:])]
+    if headings != table.header and len(set(headings) & set(table.header) - {""}) > 1:
+        raise RanvierError(
+            f"{table.name} row {row.number}: a table with other columns starts here "
+            "(save each table as a file of its own)"
+        )
+    return headings == table.header
 
 
 def _results(row: Row, place: str, readers: list[EventReader]) -> list[Arrival | Refusal]:
