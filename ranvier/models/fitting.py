@@ -14,7 +14,7 @@ from ranvier.models.survival import Survival, period_edges
 
 _FEWEST_DEATHS = 20
 _DEATH_FEATURES = ("age_years", "edss")
-_LARGE_SAMPLE_LANDMARKS = 20_000
+_INNER_FOLDS = 3
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,6 @@ class Sample:
     def where(self, keep: Flags) -> "Sample":
         X, follow_up = self.X[keep], self.follow_up.where(keep)
         return Sample(X, self.features, self.core_features, follow_up, self.horizons_years)
-
-    @property
-    def folds(self) -> int:
-        """A large sample loses little by holding out more, and saves half the fits."""
-        return 3 if len(self.X) > _LARGE_SAMPLE_LANDMARKS else 5
 
     def periods(self) -> Periods:
         return Periods(self.follow_up, self.horizons_years)
@@ -56,7 +51,7 @@ def fit_incidence(sample: Sample, learners: Sequence[Learner]) -> tuple[Incidenc
 def _fit_hazard(sample: Sample, learners: Sequence[Learner]) -> tuple[Hazard, Learner]:
     """Both the choice and the calibration rest on scores of patients whom the fit did not see."""
     unseen = np.empty((len(learners), len(sample.X)))
-    for held_out in sample.follow_up.held_out_folds(sample.folds):
+    for held_out in sample.follow_up.held_out_folds(_INNER_FOLDS):
         design, X = sample.where(~held_out).design(), sample.X[held_out]
         unseen[:, held_out] = [design.fit(learner).of(X) for learner in learners]
 
@@ -64,8 +59,7 @@ def _fit_hazard(sample: Sample, learners: Sequence[Learner]) -> tuple[Hazard, Le
     calibrations = [periods.calibrate(scores) for scores in unseen]
     best = simplest_near_best([*map(periods.log_likelihoods, unseen, calibrations)])
     score = sample.design().fit(learners[best])
-    seen = score.of(sample.X)
-    return Hazard(score, float(seen.min()), float(seen.max()), *calibrations[best]), learners[best]
+    return Hazard(score, *calibrations[best]), learners[best]
 
 
 def simplest_near_best(log_likelihoods: Sequence[Floats]) -> int:
@@ -82,4 +76,4 @@ def _death_hazard(sample: Sample) -> Hazard:
         return _fit_hazard(by_age, [SMALL._replace(core_sd=1)])[0]
     periods = len(period_edges(sample.horizons_years)) - 1
     rate = deaths.event.sum() / deaths.years.sum()
-    return Hazard(Score.flat(), 0.0, 0.0, np.full(periods, rate), np.zeros(periods))
+    return Hazard(Score.flat(), np.full(periods, rate), np.zeros(periods))

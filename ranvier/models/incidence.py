@@ -13,22 +13,15 @@ from ranvier.models.scores import Score
 
 @dataclass(frozen=True)
 class Hazard:
-    """In period k the yearly rate is `rates[k] * exp(slopes[k] * score)`.
-
-    The score is first held within the range seen in training, so a patient who is extreme in
-    many ways at once gets the most extreme risk for which there is a basis.
-    """
+    """In period k the yearly rate is `rates[k] * exp(slopes[k] * score)`."""
 
     score: Score
-    lowest_score: float
-    highest_score: float
     rates: Floats
     slopes: Floats
 
     def yearly_rates(self, X: Floats) -> Floats:
         """One row for each row of X and one column for each period."""
-        scores = self.score.of(X)
-        return _rates(scores, self.lowest_score, self.highest_score, self.rates, self.slopes)
+        return _rates(self.score.of(X), self.rates, self.slopes)
 
     def reading(self, kept_columns: Ints) -> Self:
         return replace(
@@ -72,12 +65,11 @@ class Incidence:
 
 
 @compiled
-def _rates(scores: Floats, lowest: float, highest: float, rates: Floats, slopes: Floats) -> Floats:
+def _rates(scores: Floats, rates: Floats, slopes: Floats) -> Floats:
     yearly = np.empty((len(scores), len(rates)))
     for row in range(len(scores)):
-        score = min(max(scores[row], lowest), highest)
         for period in range(len(rates)):
-            yearly[row, period] = rates[period] * np.exp(slopes[period] * score)
+            yearly[row, period] = rates[period] * np.exp(slopes[period] * scores[row])
     return yearly
 
 

@@ -30,9 +30,9 @@ class Learner(NamedTuple):
     fewest_patients_with_event: int = 0
 
 
-SMALL = Learner("small penalised", core_sd=0.25, other_sd=0)
-WIDE = Learner("wide penalised", core_sd=0.25, other_sd=0.08)
-BOOSTING = WIDE._replace(name="boosting", trees=100, fewest_patients_with_event=500)
+SMALL = Learner("small penalised", core_sd=0.2, other_sd=0)
+WIDE = Learner("wide penalised", core_sd=0.2, other_sd=0.07)
+BOOSTING = WIDE._replace(name="boosting", trees=60, fewest_patients_with_event=500)
 LEARNERS = (SMALL, WIDE, BOOSTING)  # simplest first
 
 _BINS = 32
@@ -71,7 +71,9 @@ class Design:
                 f"the exported {learner.name} model differs from scikit-learn's own "
                 "(install the pinned version of scikit-learn)"
             )
-        return replace(score, centre=score.centre + float(fitted.mean()))
+        mean, tail = float(fitted.mean()), self._follow_up.one_patients_share
+        lowest, highest = (np.quantile(fitted, [tail, 1 - tail]) - mean).tolist()
+        return replace(score, centre=score.centre + mean, lowest=lowest, highest=highest)
 
     def _penalised(self, core_sd: float, other_sd: float) -> tuple[Score, Floats]:
         stretch = np.where(self._is_core, core_sd, other_sd) / self._scales
@@ -84,7 +86,7 @@ class Design:
         scaled *= stretch[used]
         # The loss is a mean over events, and they count as patients and not as landmarks.
         alpha = 1 / self._follow_up.patients_with_event
-        regression = PoissonRegressor(alpha=alpha, solver="newton-cholesky")
+        regression = PoissonRegressor(alpha=alpha, solver="newton-cholesky", tol=1e-3)
         regression.fit(scaled, self._follow_up.event / self._expected, self._expected)
         weights = regression.coef_ * stretch[used]
         centre = float(weights @ means - regression.intercept_)
@@ -92,15 +94,15 @@ class Design:
         return score, np.log(regression.predict(scaled))
 
     def _boosted(self, linear: Score, offsets: Floats, trees: int) -> tuple[Score, Floats]:
-        """Trees learn only what the penalised model missed, so a hundred small ones are enough."""
+        """Trees learn only what the penalised model missed, so a few dozen are enough."""
         # scikit-learn's own binning takes longer than its boosting when rows are weighted.
-        edges = np.quantile(self._values, np.arange(1, _BINS) / _BINS, axis=0, method="lower").T
-        edges = np.column_stack([self._terms.low, edges])
-        bins = np.column_stack([*map(np.searchsorted, edges, self._values.T)]).astype(np.float64)
+        by_term = np.ascontiguousarray(self._values.T)
+        edges = np.sort(by_term)[:, np.arange(_BINS) * len(offsets) // _BINS]
+        bins = np.array([*map(np.searchsorted, edges, by_term)], np.float64).T
         expected = self._expected * np.exp(offsets)
         boosting = HistGradientBoostingRegressor(
             loss="poisson",
-            learning_rate=0.05,
+            learning_rate=0.2,
             max_iter=trees,
             max_depth=TREE_DEPTH,
             min_samples_leaf=200,

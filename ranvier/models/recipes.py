@@ -92,9 +92,9 @@ DEFAULT_RECIPE = Recipe(
     ],
     core_features=[
         *("age_years", "disease_duration_years", "course_is_cis", "course_is_rrms"),
-        *("edss", "edss_mean_last_24m", "edss_slope_accumulative", "clear_edss"),
+        *("edss", "edss_mean_accumulative", "clear_edss", "msfc_arm"),
         *("relapse_count_last_24m", "treatment_is_high"),
-        *("lesion_volume_mm3", "new_lesions_mean_ever"),
+        *("lesion_count", "new_lesions_mean_ever"),
     ],
     outcomes={
         "worsening": Outcome(DEFAULT_RULES["worsening"], [1, 2, 5]),

@@ -87,12 +87,18 @@ class Trees:
 
 @dataclass(frozen=True)
 class Score:
-    """A log relative hazard, which is 0 for the average training landmark."""
+    """A log relative hazard, which is about 0 for the average training landmark.
+
+    It is held within [lowest, highest], so a patient who is extreme in many ways at once gets the
+    most extreme risk for which there is a basis.
+    """
 
     terms: Terms
     weights: Floats
     trees: Trees
     centre: float
+    lowest: float = -np.inf
+    highest: float = np.inf
 
     @classmethod
     def flat(cls) -> Self:
@@ -103,9 +109,8 @@ class Score:
 
     def of(self, X: Floats) -> Floats:
         trees, values = self.trees, self.terms.values(X)
-        return (
-            _totals(values, self.weights, trees.terms, trees.thresholds, trees.leaves) - self.centre
-        )
+        totals = _totals(values, self.weights, trees.terms, trees.thresholds, trees.leaves)
+        return np.minimum(np.maximum(totals - self.centre, self.lowest), self.highest)
 
     def is_sound(self, width: int) -> bool:
         return (

@@ -54,6 +54,11 @@ class Survival:
         """The real sample size: one event is seen again from every landmark before it."""
         return self.count_patients(self.event)
 
+    @property
+    def one_patients_share(self) -> float:
+        """A tail this large may all be one person's, so it is no basis for anybody else's risk."""
+        return 1 / (len(self.first_rows) + 1)
+
     def count_patients(self, chosen: Flags) -> int:
         return len(np.unique(self.patients[chosen]))
 

@@ -19,15 +19,18 @@ _LEVELS = ("mean", "median", "mode", "min", "max")
 def fit_terms(X: Floats, features: Sequence[str], follow_up: Survival) -> tuple[Terms, Floats]:
     """The terms, and for each the change in it that counts as one unit under the penalty.
 
-    Values are held within their 1st and 99th percentiles, because a slope over two close visits
-    can be wild, and a missing one takes the median. A feature that is constant, or is recorded
-    for fewer than ten patients, gets no term.
+    A slope over two close visits can be wild, so each tail of 1%, or of one patient's share if that
+    is more, is held at its edge. A missing value takes the median. A feature that is constant, or
+    is recorded for fewer than ten patients, gets no term.
     """
     columns, anchors = np.arange(len(features)), _anchors(features)
-    values = np.where(anchors == NO_ANCHOR, X, X - X[:, anchors])
-    known = np.isfinite(values)
-    ordered = np.sort(np.where(known, values, np.nan).T)
-    ranks = np.outer([_TAIL, 0.5, 1 - _TAIL], np.maximum(known.sum(axis=0) - 1, 0))
+    values, anchored = X.copy(), anchors != NO_ANCHOR
+    values[:, anchored] -= X[:, anchors[anchored]]
+    known = ~np.isnan(values)
+    ordered = np.ascontiguousarray(values.T)
+    ordered.sort()  # the missing go last
+    tail = max(_TAIL, follow_up.one_patients_share)
+    ranks = np.outer([tail, 0.5, 1 - tail], np.maximum(known.sum(axis=0) - 1, 0))
     low, median, high = ordered[columns, ranks.round().astype(int)]
     supported = _is_common(known, follow_up)
     varying = supported & (low < high)

@@ -20,6 +20,7 @@ from ranvier.models.survival import Survival
 from ranvier.schemas.errors import RanvierError
 
 FEWEST_PATIENTS = 10
+_LARGE_SAMPLE_LANDMARKS = 20_000
 _LIBRARIES = ("ranvier", "numpy", "scipy", "scikit-learn")
 
 
@@ -33,7 +34,7 @@ def train(
     samples, left_out = _samples(recipe, cohort)
     if not samples:
         raise RanvierError("\n".join(["no outcome can be fitted on this cohort:", *left_out]))
-    steps, total = count(), sum(sample.folds + 1 for sample in samples.values())
+    steps, total = count(), sum(_folds(sample) + 1 for sample in samples.values())
 
     def step() -> None:
         on_step(next(steps), total)
@@ -89,6 +90,11 @@ def _patient_counts(follow_up: Survival, horizon_years: int) -> tuple[int, int]:
     return follow_up.until(horizon_years).patients_with_event, beyond
 
 
+def _folds(sample: Sample) -> int:
+    """A large sample loses little by holding out more, and it halves the time."""
+    return 3 if len(sample.X) > _LARGE_SAMPLE_LANDMARKS else 5
+
+
 def _cross_validate(
     sample: Sample, cohort: Cohort, outcome: str, step: Callable[[], None]
 ) -> Evaluation:
@@ -98,7 +104,7 @@ def _cross_validate(
     horizons = sample.horizons_years
     model, edss_history, base_rate = np.empty((3, len(sample.X), len(horizons)))
     folds, learners = np.empty(len(sample.X), np.int64), []
-    for fold, held_out in enumerate(sample.follow_up.held_out_folds(sample.folds)):
+    for fold, held_out in enumerate(sample.follow_up.held_out_folds(_folds(sample))):
         seen = sample.where(~held_out)
         incidence, learner = fit_incidence(seen, LEARNERS)
         comparator, _ = fit_incidence(edss_alone.where(~held_out), [WIDE])
