@@ -1,5 +1,6 @@
 """What a model is asked to learn: which outcomes, how far ahead, and from which features."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +15,7 @@ from ranvier.schemas.events import EDSS_SCALE
 from ranvier.schemas.rules import DEFAULT_RULES, Rule
 
 Years = Annotated[int, Meta(ge=1, le=30)]
-OutcomeName = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,39}\Z")]
+_OUTCOME_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 
 
 class Outcome(Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,7 +29,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,80}\Z")]
     features: Annotated[list[str], Meta(min_length=1)]
     core_features: list[str]
-    outcomes: Annotated[dict[OutcomeName, Outcome], Meta(min_length=1)]
+    outcomes: Annotated[dict[str, Outcome], Meta(min_length=1)]
 
 
 def _names(variable: str, readings: str) -> list[str]:
@@ -145,6 +146,11 @@ def _completed(written: _RecipeFile, file_name: str) -> Recipe:
 
 def _outcome(name: str, table: dict[str, Any]) -> Outcome:
     """A table names its `rule`, unless it is named for one, and lists that rule's options."""
+    if not _OUTCOME_NAME.fullmatch(name):
+        raise RanvierError(
+            f"outcome {name!r} needs a name of lower-case letters, digits and underscores, "
+            "40 at most, that begins with a letter"
+        )
     options = dict(table)
     rule = options.pop("rule", name)
     if not isinstance(rule, str) or rule not in DEFAULT_RECIPE.outcomes:
