@@ -1,1 +1,74 @@
-"""The command line."""
+"""The command line.
+
+Commands import what they need when they run, so that `--help` does not wait for NumPy.
+"""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ranvier.cli import demo, export, ingest, models, running, simulate, workspace
+from ranvier.schemas.errors import RanvierError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except RanvierError as error:
+            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly, as `export | head` expects
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from None
+        except Exception as error:
+            if os.environ.get("RANVIER_DEBUG"):
+                raise
+            from ranvier.services.logs import describe
+
+            raise click.ClickException(
+                f"this is a fault in Ranvier.\n{describe(error)}\nThe error's message is hidden "
+                "because it may quote patient data; RANVIER_DEBUG=1 shows it."
+            ) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="ranvier")
+@click.option("--home", type=click.Path(file_okay=False, path_type=Path), hidden=True)
+@click.pass_context
+def ranvier(context: click.Context, home: Path | None) -> None:
+    """Multiple sclerosis progression risks, updated at every visit, relapse and scan.
+
+    Try `ranvier demo`. With your own data: `ingest`, then `train`, then `export predictions` or
+    `serve`. Research software, not a medical device.
+
+    Exit status: 0 success, 1 failure, 2 wrong usage, 3 some input was refused.
+    """
+    context.obj = home
+
+
+for command in (
+    demo.demo,
+    workspace.init,
+    workspace.token,
+    ingest.ingest,
+    models.train,
+    models.models,
+    running.serve,
+    running.worker,
+    running.topics,
+    simulate.simulate,
+    export.export,
+):
+    ranvier.add_command(command)
+
+
+def main() -> None:
+    # Unwind on SIGTERM as on Ctrl-C, so that stores close and temporary folders go.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    ranvier(prog_name="ranvier")

@@ -11,6 +11,7 @@ _DATE = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d)(?:[T ]\d\d:\d\d.*)?)?)?", re.AS
 _EARLIEST_YEAR = 1880
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _MICROSECOND = dt.timedelta(microseconds=1)
+_last_stamp_us = 0
 
 
 @lru_cache(maxsize=65_536)
@@ -48,6 +49,13 @@ def now_us() -> int:
     return time.time_ns() // 1_000
 
 
+def next_stamp_us() -> int:
+    """The time now, later than any stamp that this process gave before."""
+    global _last_stamp_us
+    _last_stamp_us = max(now_us(), _last_stamp_us + 1)
+    return _last_stamp_us
+
+
 def microseconds_of(timestamp: str) -> int:
     """Microseconds since 1970 of an ISO timestamp. One without an offset is read as UTC."""
     moment = dt.datetime.fromisoformat(timestamp)
@@ -56,5 +64,6 @@ def microseconds_of(timestamp: str) -> int:
     return (moment - _EPOCH) // _MICROSECOND
 
 
+@lru_cache(maxsize=256)
 def timestamp_of(microseconds: int) -> str:
     return f"{_EPOCH + microseconds * _MICROSECOND:%Y-%m-%dT%H:%M:%S.%fZ}"

@@ -16,6 +16,7 @@ class Arrival(Struct, gc=False):
     """The time of intake, which orders versions whose source gave no `recorded_at`."""
     is_current_truth: bool = False
     """An unstamped copy of a superseded version is meant, and is not a resend."""
+    is_backfill: bool = False
 
 
 class Refusal(Struct, gc=False):
@@ -24,6 +25,10 @@ class Refusal(Struct, gc=False):
     reason: str
     place: str
     input: bytes
+
+    def as_text(self) -> dict[str, str]:
+        shown = self.input.decode(errors="backslashreplace")
+        return {"reason": self.reason, "place": self.place, "input": shown}
 
 
 class Fate(StrEnum):

@@ -33,6 +33,14 @@ class Measure:
     levels: tuple[str, ...] = ()
     longest: int = 0
 
+    def from_number(self, value: float) -> str | bool | float:
+        """The code, flag or number that a value on the timeline stands for."""
+        if self.kind is Kind.CODE:
+            return self.levels[int(value)]
+        if self.kind is Kind.FLAG:
+            return bool(value)
+        return int(value) if self.whole else value
+
 
 def number(label: str, low: float, high: float, unit: str = "") -> Meta:
     return Meta(title=label, ge=low, le=high, extra_json_schema={"x-unit": unit} if unit else None)

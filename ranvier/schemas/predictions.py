@@ -1,8 +1,11 @@
 """Predictions, as the API and the `ranvier.predictions` topic give them."""
 
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct
+
+from ranvier.schemas.dates import date_of, timestamp_of
 
 Cause = Literal["live", "backfill", "rescore"]
 
@@ -25,3 +28,35 @@ class Prediction(Struct, gc=False):
     issued_at: str
     cause: Cause
     withdrawn: bool
+
+
+class Estimate(Struct, array_like=True, omit_defaults=True, gc=False):
+    """The part of a prediction that is not shared by the others of its landmark."""
+
+    outcome: str
+    horizon_years: int
+    model: str
+    risk: float | None
+    reason: str | None = None
+    withdrawn: bool = False
+
+
+class Forecast(Struct, array_like=True, gc=False):
+    """All that was said about one landmark at one time: the unit that is stored and reissued."""
+
+    patient: str
+    day: int
+    sequence: int
+    cause: Cause
+    estimates: list[Estimate]
+
+
+def predictions_of(forecasts: Iterable[Forecast]) -> Iterator[Prediction]:
+    for forecast in forecasts:
+        patient, sequence, cause = forecast.patient, forecast.sequence, forecast.cause
+        date, issued_at = date_of(forecast.day), timestamp_of(sequence)
+        for e in forecast.estimates:
+            yield Prediction(
+                patient, date, e.outcome, e.horizon_years, e.risk, e.model, e.reason,
+                sequence, issued_at, cause, e.withdrawn,
+            )  # fmt: skip

@@ -1,0 +1,96 @@
+"""`ranvier export`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ranvier.cli.shared import counted, home_option, open_workspace, progress_bars, say
+
+if TYPE_CHECKING:
+    from ranvier.models.model import Model
+    from ranvier.services.exports import Exports, Table
+
+_TABLES = ("predictions", "outcomes", "episodes", "features", "visits", "rejected", "notices")
+
+
+@click.command()
+@home_option
+@click.argument("what", type=click.Choice(_TABLES), metavar="WHAT")
+@click.option(
+    "--format", "format_", type=click.Choice(["csv", "jsonl"]), default="csv", show_default=True
+)
+@click.option(
+    "--reasons", is_flag=True, help="Predictions: also those with no risk, each with its reason."
+)
+@click.option(
+    "--history", is_flag=True, help="Predictions: all ever issued, superseded and withdrawn too."
+)
+@click.option(
+    "--recipe",
+    metavar="NAME_OR_FILE",
+    help="Outcomes, episodes and features: follow this recipe instead of the live models'.",
+)
+def export(
+    home: Path | None, what: str, format_: str, reasons: bool, history: bool, recipe: str | None
+) -> None:
+    """Write a table to standard output, in a fixed order. WHAT is one of:
+
+    \b
+    predictions  the current risk of each outcome at each landmark
+    outcomes     what followed each landmark
+    episodes     each confirmed worsening (RAW or PIRA) and improvement
+    features     every feature at each landmark
+    visits       each visit, after corrections and merges
+    rejected     refused input, with its cause and place
+    notices      conflicts, resends and other things worth a look
+    """
+    from ranvier.feeds.writing import WRITERS
+    from ranvier.services.exports import Exports
+    from ranvier.services.patients import NO_MODEL
+    from ranvier.store import patients, registry
+
+    with open_workspace(home) as workspace, workspace.database.read() as transaction:
+        live = registry.live(transaction)
+        with progress_bars(shown=not sys.stdout.isatty()) as add_bar:
+            exports = Exports(
+                transaction, add_bar("Exporting", patients.count(transaction)).advance
+            )
+            if what == "predictions":
+                table = exports.predictions(history=history, without_risk=reasons)
+            elif what in ("outcomes", "episodes", "features"):
+                table = _by_recipe(exports, what, recipe, workspace.live_models(live))
+            else:
+                table = getattr(exports, what)()
+            output = click.get_text_stream("stdout", encoding="utf-8")
+            WRITERS[format_](output, table.columns)(table.rows)
+            output.flush()
+        behind = patients.count(transaction, live.promotion)
+    if what == "predictions" and not live.versions:
+        say(f"Note: {NO_MODEL}")
+    elif what == "predictions" and behind:
+        say(
+            f"Note: the rescore of {counted(behind, 'patient')} under the live model has not "
+            "finished; `ranvier models promote` with its version finishes it"
+        )
+
+
+def _by_recipe(
+    exports: "Exports", what: str, recipe_name: str | None, live: dict[str, "Model"]
+) -> "Table":
+    from ranvier.models.recipes import load_recipe
+    from ranvier.schemas.rules import WorseningRule
+
+    recipe = load_recipe(recipe_name or "default")
+    rules = {name: outcome.rule for name, outcome in recipe.outcomes.items()}
+    features = list(recipe.features)
+    if recipe_name is None:
+        rules |= {name: model.outcomes[name].rule for name, model in live.items()}
+        features += [feature for model in live.values() for feature in model.features]
+    if what == "features":
+        return exports.features(also=features)
+    if what == "outcomes":
+        return exports.outcomes(rules)
+    worsening = (rule for rule in rules.values() if isinstance(rule, WorseningRule))
+    return exports.episodes(next(worsening, WorseningRule()))

@@ -1,0 +1,124 @@
+"""`ranvier train` and `ranvier models`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ranvier.cli.shared import home_option, open_workspace, progress_bars, rescore, say
+
+if TYPE_CHECKING:
+    from ranvier.models.model import Model
+    from ranvier.services.workspace import Workspace
+
+
+@click.command()
+@home_option
+@click.option(
+    "--recipe",
+    default="default",
+    metavar="NAME_OR_FILE",
+    help="A TOML file with other outcome rules, horizons or features.  [default: default]",
+)
+def train(home: Path | None, recipe: str) -> None:
+    """Fit, cross-validate and save a model on the workspace's cohort.
+
+    An outcome's first model goes live and scores the stored history. Later ones wait for
+    `ranvier models promote`.
+    """
+    with open_workspace(home) as workspace:
+        train_in(workspace, recipe)
+
+
+def train_in(workspace: "Workspace", recipe_name: str) -> None:
+    from ranvier.models.recipes import load_recipe
+    from ranvier.services.promotion import SimulatedModelError, promote
+    from ranvier.services.training import train_and_register
+    from ranvier.store import registry
+
+    recipe = load_recipe(recipe_name)
+    with progress_bars() as add_bar:
+        reading, fitting = add_bar("Features and outcomes", None), add_bar("Cross-validating", None)
+        model = train_and_register(workspace, recipe, reading.move_to, fitting.move_to)
+    _print_summary(model)
+    try:
+        promote(workspace, model, replace=False)
+    except SimulatedModelError as error:
+        say(f"Saved, but not live: {error}.")
+        return
+    with workspace.database.read() as transaction:
+        versions = registry.live(transaction).versions
+    live = [outcome for outcome in model.outcomes if versions[outcome] == model.version]
+    if live:
+        say(f"Model {model.version} is live for {', '.join(live)}.")
+    if len(live) < len(model.outcomes):
+        say(
+            f"An earlier model is still live. To replace it: ranvier models promote {model.version}"
+        )
+    rescore(workspace)
+
+
+@click.group()
+def models() -> None:
+    """List, show and promote trained models."""
+
+
+@models.command("list")
+@home_option
+def list_(home: Path | None) -> None:
+    """List the models, oldest first, with the outcomes that each is live for."""
+    from ranvier.schemas.dates import timestamp_of
+    from ranvier.store import registry
+
+    with open_workspace(home) as workspace, workspace.database.read() as transaction:
+        live, trained = registry.live(transaction).versions, registry.registered(transaction)
+    for version, at_us in trained.items():
+        outcomes = ", ".join(outcome for outcome in live if live[outcome] == version)
+        state = f"live for {outcomes}" if outcomes else "not live"
+        click.echo(f"{version}  {timestamp_of(at_us)[:19]}Z  {state}")
+    if not trained:
+        say("There is no model yet; `ranvier train` fits one.")
+
+
+@models.command()
+@home_option
+@click.argument("version")
+def show(home: Path | None, version: str) -> None:
+    """Print a model's cross-validated scores again."""
+    with open_workspace(home) as workspace:
+        _print_summary(_registered(workspace, version))
+
+
+@models.command("promote")
+@home_option
+@click.argument("version")
+def promote_(home: Path | None, version: str) -> None:
+    """Put a model live for all its outcomes, and rescore the stored history.
+
+    Running services and workers change over at their next batch. If the rescore is interrupted,
+    the same command finishes it.
+    """
+    from ranvier.services.promotion import promote
+
+    with open_workspace(home) as workspace:
+        model = _registered(workspace, version)
+        promote(workspace, model, replace=True)
+        say(f"Model {version} is live for {', '.join(model.outcomes)}.")
+        rescore(workspace)
+
+
+def _registered(workspace: "Workspace", version: str) -> "Model":
+    from ranvier.store import registry
+
+    with workspace.database.read() as transaction:
+        if version not in registry.registered(transaction):
+            raise click.ClickException(f"there is no model {version!r} (see `ranvier models list`)")
+    return workspace.model(version)
+
+
+def _print_summary(model: "Model") -> None:
+    from rich.console import Console
+
+    from ranvier.models.summary import summary
+
+    Console().print(summary(model))

@@ -1,0 +1,1 @@
+"""Cluster mode: events in through Kafka, Faust workers, predictions out."""

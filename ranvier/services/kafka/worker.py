@@ -1,0 +1,179 @@
+"""The Faust worker.
+
+Faust joins the group, follows rebalances and gathers batches. It keeps no state: a Faust Table can
+skip events on start-up, and Faust acknowledges a batch whose agent failed. So the store's positions
+stand in for the group's offsets, and any unexpected error ends the process.
+"""
+
+import asyncio
+import logging
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import faust
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP
+
+from ranvier.schemas.errors import UnavailableError
+from ranvier.services.kafka.consumption import Consumption
+from ranvier.services.kafka.publisher import Publisher
+from ranvier.services.kafka.records import Record
+from ranvier.services.kafka.topics import Topics, ensure_topics
+from ranvier.services.pipeline import Pipeline
+from ranvier.services.remote_scorer import remote_scorer
+from ranvier.services.workspace import Workspace
+from ranvier.store import outbox
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+_GATHER_S = 0.02
+_OUTBOX_POLL_S = 0.5
+_TOPIC_CHECK_S = 15
+_LONGEST_BACKOFF_S = 10
+
+
+def run_worker(workspace: Workspace) -> None:
+    """Consume until SIGINT or SIGTERM, and finish the batch in hand."""
+
+    async def main() -> None:
+        async with Publisher(workspace.settings) as publisher:
+            await Worker(workspace, consumption, publisher).run()
+
+    ensure_topics(workspace.settings)
+    with remote_scorer(workspace) as scorer:
+        consumption = Consumption(workspace, Pipeline(workspace, scorer))
+        consumption.resume_offsets()
+        asyncio.run(main())
+
+
+class Worker:
+    def __init__(self, workspace: Workspace, consumption: Consumption, publisher: Publisher):
+        self._workspace = workspace
+        self._consumption = consumption
+        self._publisher = publisher
+        self._loop = asyncio.get_running_loop()
+        self._busy = asyncio.Lock()
+        self._stopping = asyncio.Event()
+        self._failure: BaseException | None = None
+
+    async def run(self) -> None:
+        for signal_number in (signal.SIGINT, signal.SIGTERM):
+            self._loop.add_signal_handler(signal_number, self._stopping.set)
+        app = self._app()
+        await app.start()
+        duties = [
+            asyncio.create_task(self._ending_the_worker(duty))
+            for duty in (
+                app.wait_until_stopped(),
+                self._every(_OUTBOX_POLL_S, self._send_outbox),
+                self._every(_TOPIC_CHECK_S, self._consumption.check_topics),
+            )
+        ]
+        await self._stopping.wait()
+        async with self._busy:
+            for duty in duties:
+                duty.cancel()
+            await app.stop()
+        if failure := self._failure or app.crash_reason:
+            raise failure
+
+    def _app(self) -> faust.App:
+        settings = self._workspace.settings
+        app = faust.App(
+            settings.topic_prefix,
+            broker=[f"kafka://{broker}" for broker in settings.brokers],
+            datadir=self._workspace.home / "worker",
+            web_enabled=False,  # it would listen on every interface, without authentication
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            table_standby_replicas=0,
+            stream_buffer_maxsize=2 * settings.batch_size,
+            stream_recovery_delay=0,
+            stream_wait_empty=False,
+            broker_session_timeout=20,
+            loop=self._loop,
+        )
+        app.transport = _transport_resuming_from(self._resume_offsets)(app.conf.broker, app)
+        inputs = app.topic(
+            *Topics.of(settings).inputs, key_serializer="raw", value_serializer="raw"
+        )
+        app.agent(inputs, name="pipeline")(self._consume)
+        return app
+
+    async def _consume(self, stream: Any) -> None:
+        batch_size = self._workspace.settings.batch_size
+        await self._ending_the_worker(self._apply(stream.noack().noack_take(batch_size, _GATHER_S)))
+
+    async def _apply(self, batches: AsyncIterator[list[Any]]) -> None:
+        async for events in batches:
+            records = [
+                Record(m.topic, m.partition, m.offset, int(m.timestamp * 1e6), m.value, m.headers)
+                for m in (event.message for event in events)
+            ]
+            async with self._busy:
+                await self._patiently(self._consumption.apply, records)
+                await self._patiently(self._send_outbox)
+            for event in events:
+                event.ack()  # only so that Kafka's own tools can show the group's lag
+
+    async def _resume_offsets(self) -> Mapping[tuple[str, int], int]:
+        return await self._patiently(self._consumption.resume_offsets)
+
+    def _send_outbox(self) -> None:
+        def send(outgoing: outbox.Outgoing) -> None:
+            asyncio.run_coroutine_threadsafe(self._publisher.send(outgoing), self._loop).result()
+
+        while self._workspace.database.write(lambda tx: outbox.send_oldest(tx, send)):
+            pass
+
+    async def _every(self, seconds: float, duty: Callable[[], None]) -> None:
+        while True:
+            await asyncio.sleep(seconds)
+            async with self._busy:
+                await self._patiently(duty)
+
+    async def _patiently(self, work: Callable[..., T], *arguments: object) -> T:
+        """Run blocking work off the event loop, and wait out any outage."""
+        backoff_s = 0.1
+        while not self._stopping.is_set():
+            try:
+                return await asyncio.to_thread(work, *arguments)
+            except UnavailableError as outage:
+                log.warning("%s; trying again in %.1f s", outage, backoff_s)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), backoff_s)
+            backoff_s = min(2 * backoff_s, _LONGEST_BACKOFF_S)
+        raise asyncio.CancelledError
+
+    async def _ending_the_worker(self, duty: Awaitable[object]) -> None:
+        """No duty ends by itself, so when one does, for any reason, the worker stops."""
+        try:
+            await duty
+        except Exception as error:
+            self._failure = self._failure or error
+        finally:
+            self._stopping.set()
+
+
+def _transport_resuming_from(
+    offsets: Callable[[], Awaitable[Mapping[tuple[str, int], int]]],
+) -> type[driver.Transport]:
+    """Faust seeks to the committed offsets after each rebalance. Ours are the store's."""
+
+    class StoreConsumer(driver.Consumer):
+        async def seek_to_committed(self) -> Mapping[TP, int]:
+            stored = await offsets()
+            assigned = {partition: stored[partition] for partition in self.assignment()}
+            for partition, offset in assigned.items():
+                await self.seek(partition, offset)
+            log.info("consuming %d partitions", len(assigned))
+            return assigned
+
+    class StoreTransport(driver.Transport):
+        Consumer = StoreConsumer
+
+    return StoreTransport

@@ -1,0 +1,60 @@
+"""What a sender should hear about events that were accepted."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import msgspec
+
+from ranvier.clinical.drugs import efficacy_of
+from ranvier.clinical.facts import MEASURES, TIMELESS
+from ranvier.clinical.series import LAST_DAY
+from ranvier.clinical.timelines import Timelines
+from ranvier.schemas.dates import date_of
+from ranvier.schemas.events import Treatment, id_of
+from ranvier.schemas.intake import Arrival, Fate, Notice
+from ranvier.schemas.measures import Kind
+from ranvier.schemas.records import Version
+
+
+def about_arrivals(arrivals: Sequence[Arrival], fates: Sequence[Fate]) -> Iterator[Notice]:
+    for arrival, fate in zip(arrivals, fates, strict=True):
+        event = arrival.event
+        if fate is Fate.RESEND:
+            message = (
+                f"{arrival.place} repeats a superseded version of {id_of(event)} and changed "
+                "nothing (if it is meant, give it a recorded_at, or use ingest --current)"
+            )
+            yield Notice("resend", event.patient or "", message)
+        elif isinstance(event, Treatment) and not efficacy_of(event.drug):
+            message = f"{event.drug!r} is not a known disease-modifying drug, so it changes no risk"
+            yield Notice("unknown_drug", "", message)
+
+
+def about_replacement(old: Version, new: Version) -> Iterator[Notice]:
+    """Two tables that describe the same visits and have no ids replace each other's rows."""
+    fields = msgspec.json.decode(new.body)
+    lost = [name for name in msgspec.json.decode(old.body) if name not in fields]
+    if lost and new.patient is not None and "id" not in fields:
+        message = (
+            f"the new version of {new.id} no longer has {', '.join(lost)} (to add to an event "
+            "instead of correcting it, give the addition its own id or source)"
+        )
+        yield Notice("values_removed", new.patient, message)
+
+
+def about_conflicts(timelines: Timelines, changed_from: Mapping[str, int]) -> Iterator[Notice]:
+    for patient, day, variable, kept, dropped in timelines.conflicts():
+        if day >= changed_from.get(patient, LAST_DAY):
+            when = "" if day == TIMELESS else f" on {date_of(day)}"
+            measure = MEASURES.get(variable)
+            if measure is not None and measure.kind is Kind.TEXT:
+                message = f"{variable}{when} is given in two ways"
+            else:
+                loser, winner = _in_words(variable, dropped), _in_words(variable, kept)
+                message = f"{variable}{when} is given as {loser} and as {winner}; {winner} counts"
+            yield Notice("conflict", patient, message)
+
+
+def _in_words(variable: str, value: float) -> str:
+    if variable not in MEASURES:
+        return date_of(int(value))
+    return str(MEASURES[variable].from_number(value))
