@@ -107,8 +107,8 @@ def _quiet_days(rule: Rule, chunk: Timelines, landmarks: Ints) -> Floats:
 
     An event in that time would have been recorded and counted, so the time without one must count
     too. On simulated follow-up of one to four years, leaving it out raised the two-year risk of
-    activity by a tenth and of SPMS by half. Rules that need confirmation are censored before the
-    last visit instead, and get nothing.
+    activity by a tenth and of SPMS by more than half. Rules that need confirmation are censored
+    before the last visit instead, and get nothing.
     """
     is_recorded_spms = isinstance(rule, SpmsRule) and rule.definition == "recorded"
     if not (is_recorded_spms or isinstance(rule, ActivityRule)):
