@@ -1,0 +1,1 @@
+"""The textbook stack: a Faust Table, pandas windows and one BentoML call for each event."""
