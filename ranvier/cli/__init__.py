@@ -7,37 +7,15 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import Any
 
 import click
 
 from ranvier.cli import demo, export, ingest, models, running, simulate, workspace
+from ranvier.cli.shared import say
 from ranvier.schemas.errors import RanvierError
 
 
-class _Commands(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except RanvierError as error:
-            raise click.ClickException(str(error)) from None
-        except BrokenPipeError:
-            raise  # click ends quietly, as `export | head` expects
-        except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(f"{place}{error.strerror or error}") from None
-        except Exception as error:
-            if os.environ.get("RANVIER_DEBUG"):
-                raise
-            from ranvier.services.logs import describe
-
-            raise click.ClickException(
-                f"this is a fault in Ranvier.\n{describe(error)}\nThe error's message is hidden "
-                "because it may quote patient data; RANVIER_DEBUG=1 shows it."
-            ) from None
-
-
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="ranvier")
 @click.option("--home", type=click.Path(file_okay=False, path_type=Path), hidden=True)
 @click.pass_context
@@ -71,4 +49,23 @@ for command in (
 def main() -> None:
     # Unwind on SIGTERM as on Ctrl-C, so that stores close and temporary folders go.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    ranvier(prog_name="ranvier")
+    try:
+        ranvier(prog_name="ranvier")
+    except Exception as error:
+        if os.environ.get("RANVIER_DEBUG"):
+            raise
+        say(f"Error: {_explained(error)}")
+        sys.exit(1)
+
+
+def _explained(error: Exception) -> str:
+    from ranvier.services.logs import describe
+
+    if isinstance(error, RanvierError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return (
+        f"this is a fault in Ranvier.\n{describe(error)}\nThe error's message is hidden because "
+        "it may quote patient data; RANVIER_DEBUG=1 shows it."
+    )

@@ -30,6 +30,9 @@ _NAME = re.compile(
     rf"(?P<variable>.+?)(?:_(?P<statistic>{'|'.join(STATISTICS)})_(?P<window>{WINDOW_PATTERN})"
     r"|_(?P<reading>days_since|change))?"
 )
+CNN_SCORE = "cnn_score"
+"""On the timeline, each CNN's scores are a variable of their own: `cnn_score_<its version>`."""
+
 _MARKERS = ("visit", "mri", "treatment_start")
 
 DURATIONS: dict[str, Callable[[Timelines, Ints], Floats]] = {
@@ -134,7 +137,8 @@ def _variables(event_type: type[Event]) -> list[str]:
 
 def _is_variable(name: str) -> bool:
     base, separator, level = name.partition("_is_")
-    if not (base in MEASURES or base in DERIVED or base in _MARKERS or base.startswith("extra_")):
+    is_open_ended = base.startswith(("extra_", CNN_SCORE))
+    if not (base in MEASURES or base in DERIVED or base in _MARKERS or is_open_ended):
         return False
     if separator:
         try:

@@ -83,6 +83,9 @@ class Ledger:
     def counts(self, version: Version) -> bool:
         return self._winners[version.source, version.id] is version
 
+    def is_alone(self, version: Version) -> bool:
+        return len(self._known[version.source, version.id]) == 1
+
     def replacements(self) -> list[tuple[Version | None, Version]]:
         """For each event whose winner changed: the stored version displaced, and the new one."""
         return [

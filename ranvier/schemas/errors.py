@@ -9,5 +9,9 @@ class InvalidEventError(RanvierError):
     """One event cannot be used. The message may quote its values, so it is never logged."""
 
 
+class InvalidImageError(RanvierError):
+    """A scan's file cannot be used. The message gives the cause, and never the file's path."""
+
+
 class UnavailableError(RanvierError):
     """The store, the broker or the scorer cannot be reached now. Trying again is safe."""

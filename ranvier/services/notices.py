@@ -8,6 +8,7 @@ from ranvier.clinical.drugs import efficacy_of
 from ranvier.clinical.facts import MEASURES, TIMELESS
 from ranvier.clinical.series import LAST_DAY
 from ranvier.clinical.timelines import Timelines
+from ranvier.clinical.versions import Ledger
 from ranvier.schemas.dates import date_of
 from ranvier.schemas.events import Treatment, id_of
 from ranvier.schemas.intake import Arrival, Fate, Notice
@@ -27,6 +28,17 @@ def about_arrivals(arrivals: Sequence[Arrival], fates: Sequence[Fate]) -> Iterat
         elif isinstance(event, Treatment) and not efficacy_of(event.drug):
             message = f"{event.drug!r} is not a known disease-modifying drug, so it changes no risk"
             yield Notice("unknown_drug", "", message)
+
+
+def about_retractions(ledger: Ledger) -> Iterator[Notice]:
+    """A retraction may come before its target, but more often it has the wrong id or source."""
+    for version in ledger.added:
+        if version.type == "retraction" and ledger.is_alone(version):
+            message = (
+                f"source {version.source} has sent no event {version.id}, so nothing was "
+                "withdrawn; the retraction applies if an earlier version arrives"
+            )
+            yield Notice("unknown_target", "", message)
 
 
 def about_replacement(old: Version, new: Version) -> Iterator[Notice]:

@@ -39,7 +39,7 @@ def record(
     offered = [(arrival, version_of(arrival)) for arrival in arrivals]
     ledger = Ledger(events.versions_of(transaction, (version.id for _, version in offered)))
     fates = [ledger.enter(arrival, version) for arrival, version in offered]
-    noticed = list(notices.about_arrivals(arrivals, fates))
+    noticed = [*notices.about_arrivals(arrivals, fates), *notices.about_retractions(ledger)]
     if not ledger.added:
         return fates, noticed, None
 

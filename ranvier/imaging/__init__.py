@@ -1,0 +1,1 @@
+"""Masks, measures, registration and what the networks read."""
