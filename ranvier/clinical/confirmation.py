@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ranvier.clinical.compiled import compiled
 from ranvier.clinical.relapses import counted_relapses, is_clear
 from ranvier.clinical.series import LAST_DAY, Flags, Floats, Ints, Series, patients_of
 from ranvier.clinical.timelines import Timelines
+from ranvier.schemas.compiled import compiled
 from ranvier.schemas.rules import WorseningRule
 
 EDSS_OF_DEATH = 10.0

@@ -6,8 +6,8 @@ day of the first visit, which opens follow-up and belongs to its first year.
 
 import numpy as np
 
-from ranvier.clinical.compiled import compiled
 from ranvier.clinical.series import LAST_DAY, Floats, Ints, Series, days_of
+from ranvier.schemas.compiled import compiled
 from ranvier.schemas.dates import DAYS_PER_YEAR
 
 WINDOW_PATTERN = r"accumulative|ever|this_year|year_[1-9]\d?|last_[1-9]\d{0,2}m"

@@ -3,23 +3,39 @@
 import os
 import re
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from ranvier.models.model import VERSION_LENGTH, Model, version_of
 from ranvier.schemas.errors import RanvierError
+
+T = TypeVar("T")
 
 _VERSION = re.compile(rf"[0-9a-f]{{{VERSION_LENGTH}}}")
 
 
 def save_model(model: Model, folder: Path) -> Path:
+    return save_content(model.content, folder)
+
+
+def load_model(folder: Path, version: str) -> Model:
+    return load_content(folder, version, Model)
+
+
+def save_content(content: bytes, folder: Path) -> Path:
+    return write_whole(content, _path(folder, version_of(content)))
+
+
+def write_whole(content: bytes, path: Path) -> Path:
     """Write the file whole or not at all, readable by its owner alone, and durably."""
-    path = _path(folder, model.version)
+    folder = path.parent
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".saving-") as scratch:
             draft = Path(scratch, path.name)
             draft.touch(mode=0o600)
-            draft.write_bytes(model.content)
+            draft.write_bytes(content)
             _flush(draft)
             draft.replace(path)
         _flush(folder)
@@ -28,7 +44,7 @@ def save_model(model: Model, folder: Path) -> Path:
     return path
 
 
-def load_model(folder: Path, version: str) -> Model:
+def load_content(folder: Path, version: str, read: Callable[[bytes], T]) -> T:
     """Raises `RanvierError` unless the file is exactly the one that was saved."""
     path = _path(folder, version)
     cure = "restore it from a backup, or train again"
@@ -39,7 +55,7 @@ def load_model(folder: Path, version: str) -> Model:
     if version_of(content) != version:
         raise RanvierError(f"model file {path} is damaged, or holds another model ({cure})")
     try:
-        return Model(content)
+        return read(content)
     except RanvierError as error:
         raise RanvierError(f"model file {path}: {error}") from None
 

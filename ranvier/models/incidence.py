@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from ranvier.clinical.compiled import compiled
 from ranvier.clinical.series import Floats, Ints
 from ranvier.models.scores import Score
+from ranvier.schemas.compiled import compiled
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from ranvier.clinical.compiled import compiled
 from ranvier.clinical.series import Flags, Floats, Ints
+from ranvier.schemas.compiled import compiled
 
 NO_ANCHOR = -1
 TREE_DEPTH = 4
