@@ -1,0 +1,1 @@
+"""The 3D convolutional networks that read lesion masks."""
