@@ -32,15 +32,20 @@ def train(home: Path | None, recipe: str) -> None:
 
 def train_in(workspace: "Workspace", recipe_name: str) -> None:
     from ranvier.models.recipes import load_recipe
-    from ranvier.services.promotion import SimulatedModelError, promote
     from ranvier.services.training import train_and_register
-    from ranvier.store import registry
 
     recipe = load_recipe(recipe_name)
     with progress_bars() as add_bar:
         reading, fitting = add_bar("Features and outcomes", None), add_bar("Cross-validating", None)
         model = train_and_register(workspace, recipe, reading.move_to, fitting.move_to)
     _print_summary(model)
+    _go_live_if_first(workspace, model)
+
+
+def _go_live_if_first(workspace: "Workspace", model: "Model") -> None:
+    from ranvier.services.promotion import SimulatedModelError, promote
+    from ranvier.store import registry
+
     try:
         promote(workspace, model, replace=False)
     except SimulatedModelError as error:
@@ -60,7 +65,7 @@ def train_in(workspace: "Workspace", recipe_name: str) -> None:
 
 @click.group()
 def models() -> None:
-    """List, show and promote trained models."""
+    """List, show, promote and import trained models."""
 
 
 @models.command("list")
@@ -105,6 +110,20 @@ def promote_(home: Path | None, version: str) -> None:
         promote(workspace, model, replace=True)
         say(f"Model {version} is live for {', '.join(model.outcomes)}.")
         rescore(workspace)
+
+
+@models.command("import")
+@home_option
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+def import_(home: Path | None, file: Path) -> None:
+    """Copy in a model FILE from another workspace's models folder.
+
+    As after training, it goes live for the outcomes that have no model yet.
+    """
+    from ranvier.services.promotion import import_model
+
+    with open_workspace(home) as workspace:
+        _go_live_if_first(workspace, import_model(workspace, file))
 
 
 def _registered(workspace: "Workspace", version: str) -> "Model":

@@ -1,5 +1,8 @@
-"""Putting a model live."""
+"""Registering a model, and putting it live."""
 
+from pathlib import Path
+
+from ranvier.models.files import load_model, save_model
 from ranvier.models.model import Model
 from ranvier.schemas.errors import RanvierError
 from ranvier.services.workspace import Workspace
@@ -13,6 +16,17 @@ class SimulatedModelError(RanvierError):
             f"model {model.version} was trained on simulated patients, so it scores only in a "
             "workspace made by `ranvier demo` or `ranvier init --demo`"
         )
+
+
+def register(workspace: Workspace, model: Model) -> None:
+    save_model(model, workspace.models_folder)
+    workspace.database.write(lambda transaction: registry.register(transaction, model.version))
+
+
+def import_model(workspace: Workspace, file: Path) -> Model:
+    model = load_model(file.parent, file.stem)
+    register(workspace, model)
+    return model
 
 
 def check_may_score(transaction: Transaction, model: Model) -> None:

@@ -7,15 +7,15 @@ import numpy as np
 from ranvier.clinical.series import patients_of
 from ranvier.clinical.timelines import Timelines
 from ranvier.models.cohort import gather
-from ranvier.models.files import save_model
 from ranvier.models.model import Model, Provenance
 from ranvier.models.recipes import Recipe
 from ranvier.models.training import train
 from ranvier.schemas.dates import date_of
 from ranvier.schemas.errors import RanvierError
 from ranvier.services.histories import whole_cohort
+from ranvier.services.promotion import register
 from ranvier.services.workspace import Workspace
-from ranvier.store import events, patients, registry
+from ranvier.store import events, patients
 
 OnStep = Callable[[int, int], None]
 
@@ -50,6 +50,5 @@ def train_and_register(
         digest=stock.digest,
     )
     model = train(recipe, cohort, provenance, on_fit)
-    save_model(model, workspace.models_folder)
-    workspace.database.write(lambda transaction: registry.register(transaction, model.version))
+    register(workspace, model)
     return model

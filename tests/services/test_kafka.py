@@ -127,11 +127,9 @@ def test_a_real_clinic_file_gets_the_same_risks_embedded_and_over_kafka(
     ranvier(embedded, "ingest", *load)
     ranvier(embedded, "train")
     expected = ranvier(embedded, "export", "predictions").stdout
-    (version,) = {row["model"] for row in rows_of(expected)}
 
     cluster = new_cluster(database_url=postgres.new_database(), topic_prefix="ranvier")
-    with Workspace(tmp_path / "embedded", Settings()) as trained:
-        go_live(cluster.workspace, trained.model(version))
+    ranvier(cluster.env, "models", "import", *tmp_path.glob("embedded/models/*.safetensors"))
     cluster.start_service()
     cluster.start_worker()
     assert "912 queued" in ranvier(cluster.env, "ingest", *load).stdout
