@@ -81,4 +81,6 @@ def _mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
 
 def _on(device: torch.device, arrays: Inputs) -> list[Tensor]:
     # torch takes neither read-only arrays nor negative strides.
-    return [torch.from_numpy(np.require(each, np.float32, "CW")).to(device) for each in arrays]
+    return [
+        torch.from_numpy(np.require(each, np.float32, ["C", "W"])).to(device) for each in arrays
+    ]

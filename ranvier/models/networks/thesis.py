@@ -4,7 +4,7 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
+from torch.nn.functional import dropout, dropout3d, leaky_relu, max_pool3d
 
 from ranvier.models.networks.scaling import RobustScaling
 
@@ -37,11 +37,11 @@ class LmDln(nn.Module):
     def _lesion_features(self, maps: Tensor) -> Tensor:
         x = self.scaling(maps)[:, None]
         for layer in self.convolutions:
-            x = F.dropout3d(F.leaky_relu(F.max_pool3d(layer(x), 2), SLOPE), DROPOUT, self.training)
-        return F.leaky_relu(self.dense(x.flatten(1)), SLOPE)
+            x = dropout3d(leaky_relu(max_pool3d(layer(x), 2), SLOPE), DROPOUT, self.training)
+        return leaky_relu(self.dense(x.flatten(1)), SLOPE)
 
     def _logits(self, features: Tensor) -> Tensor:
-        logits: Tensor = self.regression(F.dropout(features, DROPOUT, self.training))
+        logits: Tensor = self.regression(dropout(features, DROPOUT, self.training))
         return logits.squeeze(1)
 
 
