@@ -11,6 +11,7 @@ from ranvier.clinical.outcomes import label
 from ranvier.clinical.series import LAST_DAY, Flags, Floats, Ints, patients_of
 from ranvier.clinical.timelines import Timelines
 from ranvier.models.recipes import EDSS_HISTORY, Recipe
+from ranvier.models.scans import Scans
 from ranvier.models.survival import Survival
 from ranvier.schemas.dates import DAYS_PER_YEAR
 from ranvier.schemas.errors import RanvierError
@@ -49,7 +50,10 @@ class _Rows(NamedTuple):
 
 
 def gather(
-    recipe: Recipe, timelines: Iterable[Timelines], most_landmarks: int = MOST_LANDMARKS
+    recipe: Recipe,
+    timelines: Iterable[Timelines],
+    scans: Scans | None = None,
+    most_landmarks: int = MOST_LANDMARKS,
 ) -> Cohort:
     """The recipe's features and labels, and the EDSS history that a model is compared with.
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 import numpy as np
@@ -12,12 +12,16 @@ from msgspec import Struct
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 
+from ranvier.clinical.features import CNN_SCORE
 from ranvier.clinical.series import Floats
 from ranvier.models.evaluation import Evaluation
 from ranvier.models.incidence import Incidence
 from ranvier.models.recipes import Recipe
 from ranvier.schemas.errors import RanvierError
 from ranvier.schemas.rules import Rule
+
+if TYPE_CHECKING:
+    from ranvier.models.networks.saved import Cnn
 
 FORMAT = 1
 VERSION_LENGTH = 12
@@ -56,10 +60,15 @@ class Description(Struct, frozen=True, kw_only=True):
     landmarks_offered: int
     median_visit_gap_days: int | None
     libraries: dict[str, str]
+    cnn_version: str | None = None
 
 
 class Model:
-    """`predict` takes a column for each of `features` and gives one for each of `columns`."""
+    """`predict` takes a column for each of `features` and gives one for each of `columns`.
+
+    `inputs` are the features as a timeline names them, where each CNN's scores are kept apart.
+    The CNN is a file of its own, so `cnn` is set only on a model that has just been trained.
+    """
 
     def __init__(self, content: bytes) -> None:
         """Read the bytes of a model file. Raises `RanvierError`."""
@@ -72,6 +81,11 @@ class Model:
         self.recipe = self.description.recipe
         self.provenance = self.description.provenance
         self.features = self.description.features
+        self.cnn_version = self.description.cnn_version
+        self.cnn: Cnn | None = None
+        self.inputs = [
+            f"{name}_{self.cnn_version}" if name == CNN_SCORE else name for name in self.features
+        ]
         self.outcomes = self.description.outcomes
         self.left_out = self.description.left_out
         self.columns = [

@@ -3,18 +3,19 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
 from ranvier.clinical.drugs import EFFICACY_CLASSES
-from ranvier.clinical.features import parse_feature
+from ranvier.clinical.features import CNN_SCORE, parse_feature
 from ranvier.schemas.errors import RanvierError
 from ranvier.schemas.events import EDSS_SCALE
 from ranvier.schemas.rules import DEFAULT_RULES, Rule
 
 Years = Annotated[int, Meta(ge=1, le=30)]
+CnnChoice = Literal["compact", "lmdln", "none"]
 _OUTCOME_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 
 
@@ -24,12 +25,16 @@ class Outcome(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
-    """`core_features` are the few of `features` that a small cohort can afford."""
+    """`core_features` are the few of `features` that a small cohort can afford.
+
+    `cnn` is the network that learns the feature `cnn_score` from lesion masks.
+    """
 
     name: Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,80}\Z")]
     features: Annotated[list[str], Meta(min_length=1)]
     core_features: list[str]
     outcomes: Annotated[dict[str, Outcome], Meta(min_length=1)]
+    cnn: CnnChoice = "none"
 
 
 def _names(variable: str, readings: str) -> list[str]:
@@ -90,18 +95,20 @@ DEFAULT_RECIPE = Recipe(
             for nucleus in ("putamen", "caudate", "pallidum")
             for side in ("left", "right")
         ),
+        CNN_SCORE,
     ],
     core_features=[
         *("age_years", "disease_duration_years", "course_is_cis", "course_is_rrms"),
         *("edss", "edss_mean_accumulative", "clear_edss", "msfc_arm"),
         *("relapse_count_last_24m", "treatment_is_high"),
-        *("lesion_count", "new_lesions_mean_ever"),
+        *("lesion_count", "new_lesions_mean_ever", CNN_SCORE),
     ],
     outcomes={
         "worsening": Outcome(DEFAULT_RULES["worsening"], [1, 2, 5]),
         "spms": Outcome(DEFAULT_RULES["spms"], [2, 5]),
         "activity": Outcome(DEFAULT_RULES["activity"], [1, 2]),
     },
+    cnn="compact",
 )
 
 
@@ -111,6 +118,7 @@ class _RecipeFile(Struct, forbid_unknown_fields=True):
     more_features: list[str] = []
     core_features: list[str] | None = None
     outcomes: dict[str, dict[str, Any]] | None = None
+    cnn: CnnChoice | None = None
 
 
 def load_recipe(name_or_file: str) -> Recipe:
@@ -133,14 +141,20 @@ def _completed(written: _RecipeFile, file_name: str) -> Recipe:
     core = written.core_features
     features = list(dict.fromkeys([*written.features, *written.more_features, *(core or [])]))
     for name in features:
-        parse_feature(name)
+        if parse_feature(name).variable.startswith(CNN_SCORE) and name != CNN_SCORE:
+            raise RanvierError(
+                f"{name!r} cannot be learnt from (use {CNN_SCORE!r}, the latest score)"
+            )
+    cnn = written.cnn or (DEFAULT_RECIPE.cnn if CNN_SCORE in features else "none")
+    if cnn != "none" and CNN_SCORE not in features:
+        features.append(CNN_SCORE)
     if core is None:
         core = [name for name in DEFAULT_RECIPE.core_features if name in features]
     tables = written.outcomes
     if tables is None:
         tables = {name: {} for name in DEFAULT_RECIPE.outcomes}
     outcomes = {name: _outcome(name, table) for name, table in tables.items()}
-    fields = {"features": features, "core_features": core, "outcomes": outcomes}
+    fields = {"features": features, "core_features": core, "outcomes": outcomes, "cnn": cnn}
     return msgspec.convert({"name": written.name or file_name, **fields}, Recipe)
 
 

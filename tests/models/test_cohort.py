@@ -15,7 +15,9 @@ def chunks(records, size):
 
 @pytest.mark.parametrize("most_landmarks", [500, 100_000])
 def test_the_cohort_does_not_depend_on_the_size_of_the_chunks(records, most_landmarks):
-    small, large = (gather(DEFAULT_RECIPE, chunks(records, n), most_landmarks) for n in (7, 150))
+    small, large = (
+        gather(DEFAULT_RECIPE, chunks(records, n), None, most_landmarks) for n in (7, 150)
+    )
     np.testing.assert_array_equal(small.X, large.X)
     for name, follow_up in small.follow_up.items():
         np.testing.assert_array_equal(follow_up.patients, large.follow_up[name].patients)
