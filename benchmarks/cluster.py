@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Iterable
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -12,6 +13,8 @@ import psycopg
 from benchmarks.broker import Broker
 from benchmarks.measuring import BenchmarkError, Measurement, Risks, cpu_spent
 from benchmarks.workload import Workload
+from ranvier.clinical.features import compute_features
+from ranvier.clinical.timelines import Timelines
 from ranvier.models.model import Model
 from ranvier.schemas.events import Event, Mri, Relapse, Visit
 from ranvier.schemas.settings import Settings
@@ -62,7 +65,7 @@ class Cluster:
         (path,) = (self._folder / "home" / "models").iterdir()
         return Model(path.read_bytes())
 
-    def time(self, workload: Workload, broker: Broker) -> Measurement:
+    def time(self, workload: Workload, model: Model, broker: Broker) -> Measurement:
         (port,) = free_ports(1)
         environment = self._environment | {
             "RANVIER_KAFKA_BROKERS": broker.address,
@@ -88,7 +91,8 @@ class Cluster:
         if events != len(workload.timed):
             raise BenchmarkError(f"Ranvier stored {events} of {len(workload.timed)} events")
         note = f"{batches:,} batches, with {events / patients:.2f} events for each patient in one"
-        return Measurement("Ranvier", events, cpu_s, _published_risks(workload, broker), note)
+        risks = _published_risks(workload, broker)
+        return Measurement("Ranvier", events, cpu_s, risks, partial(_features_of, model), note)
 
     def _ingest(self, events: Iterable[Event]) -> None:
         path = self._folder / "histories.jsonl"
@@ -125,6 +129,11 @@ def _published_risks(workload: Workload, broker: Broker) -> Risks:
     if silent := expected - {key[:2] for key in latest}:
         raise BenchmarkError(f"Ranvier left out {len(silent)} landmarks, such as {min(silent)}")
     return {key: message["risk"] for key, message in latest.items() if message["risk"] is not None}
+
+
+def _features_of(model: Model, history: list[Event]) -> list[float]:
+    timelines = Timelines.from_events(history)
+    return compute_features(timelines, timelines.landmarks, model.features)[-1].tolist()
 
 
 def _landmarks(events: Iterable[Event]) -> set[tuple[str, str]]:

@@ -10,9 +10,10 @@ import click
 from rich.console import Console
 from rich.table import Column, Table
 
+from benchmarks.agreement import check_agreement
 from benchmarks.broker import Broker
 from benchmarks.cluster import Cluster
-from benchmarks.measuring import BenchmarkError, Measurement, largest_difference
+from benchmarks.measuring import BenchmarkError, Measurement
 from benchmarks.textbook.timing import time_textbook
 from benchmarks.workload import Workload, draw_workload
 from ranvier.models.model import Model
@@ -44,15 +45,15 @@ def main(
     workload = draw_workload(patients, warm_up, events_each, seed)
     try:
         model, ours, peers = _measure(workload, train_on, batch_size)
-        difference = max(largest_difference(ours, peer) for peer in peers)
+        agreements = [check_agreement(ours, peer, workload, model) for peer in peers]
     except (BenchmarkError, MissingProgramError) as error:
         raise click.ClickException(str(error)) from None
     _describe(workload, model)
     Console().print(_table([ours, *peers]))
     for side in (ours, *peers):
         click.echo(f"{side.side}: {side.note}.")
-    click.echo(f"All {len(ours.risks):,} risks agree, to {difference:.1e}.")
-    for peer in peers:
+    for peer, agreement in zip(peers, agreements, strict=True):
+        click.echo(agreement)
         ratio = ours.events_per_cpu_s / peer.events_per_cpu_s
         click.echo(f"Events per CPU-second, Ranvier / {peer.side}: {ratio:.1f}")
 
@@ -70,7 +71,7 @@ def _measure(
             cluster = Cluster(postgres, Path(name), batch_size)
             model = cluster.load(workload, train_on)
             _say("Timing Ranvier")
-            ours = cluster.time(workload, broker)
+            ours = cluster.time(workload, model, broker)
         _say("Timing its peers")
         return model, ours, [time_peer(workload, model, broker, Path(name)) for time_peer in PEERS]
 

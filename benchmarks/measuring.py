@@ -1,16 +1,16 @@
-"""What is measured of each side, and the check that two sides did the same job."""
+"""What is measured of each side."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from subprocess import Popen
 
 import psutil
 
+from ranvier.schemas.events import Event
+
 Risks = dict[tuple[str, str, str, int], float]
 """The last risk published for each patient, date, outcome and horizon."""
-
-RISK_TOLERANCE = 1e-6  # Ranvier publishes six decimals
 
 
 class BenchmarkError(Exception):
@@ -23,6 +23,8 @@ class Measurement:
     events: int
     cpu_s: dict[str, float]
     risks: Risks
+    features_of: Callable[[list[Event]], list[float]]
+    """The side's own features on a history's last day, to explain a risk that differs."""
     note: str
 
     @property
@@ -48,19 +50,3 @@ def _cpu_s(process: Popen[bytes]) -> float:
             times = member.cpu_times()
             seconds += times.user + times.system + times.children_user + times.children_system
     return seconds
-
-
-def largest_difference(ours: Measurement, theirs: Measurement) -> float:
-    """Raises `BenchmarkError` unless the other side gave each of our risks."""
-    if not ours.risks:
-        raise BenchmarkError(f"{ours.side} published no risk")
-    if missing := ours.risks.keys() - theirs.risks.keys():
-        raise BenchmarkError(f"{theirs.side} lacks {len(missing)} risks, such as {min(missing)}")
-    gaps = {key: abs(risk - theirs.risks[key]) for key, risk in ours.risks.items()}
-    if apart := [key for key, gap in gaps.items() if not gap <= RISK_TOLERANCE]:
-        key = max(apart, key=gaps.__getitem__)
-        raise BenchmarkError(
-            f"{len(apart)} of {len(gaps)} risks differ. For {key}, {ours.side} gives "
-            f"{ours.risks[key]} and {theirs.side} {theirs.risks[key]}"
-        )
-    return max(gaps.values())

@@ -23,6 +23,10 @@ class Workload:
         """How many events a timed event's patient starts with."""
         return sum(len(self.histories[event.patient]) for event in self.timed) / len(self.timed)
 
+    def history_until(self, patient: str, date: str) -> list[Event]:
+        streamed = [event for event in (*self.warm_up, *self.timed) if event.patient == patient]
+        return [event for event in (*self.histories[patient], *streamed) if event.date <= date]
+
 
 def draw_workload(patients: int, warm_up_patients: int, events_each: int, seed: int) -> Workload:
     """Each record is cut near its end, and the `events_each` events after the cut are streamed.

@@ -6,8 +6,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from subprocess import Popen
 
+import msgspec
+
 from benchmarks.broker import Broker
 from benchmarks.measuring import BenchmarkError, Measurement, cpu_spent
+from benchmarks.textbook.features import Features
 from benchmarks.workload import Workload
 from ranvier.models.files import save_model
 from ranvier.models.model import Model
@@ -44,8 +47,12 @@ def time_textbook(workload: Workload, model: Model, broker: Broker, folder: Path
         for message in published
         for column, risk in zip(model.columns, message["risks"], strict=True)
     }
+
+    def features_of(history: list[Event]) -> list[float]:
+        return Features(model.features)(msgspec.to_builtins(history))
+
     note = f"{len(workload.timed):,} scoring calls, and one message for each"
-    return Measurement("Textbook stack", len(workload.timed), cpu_s, risks, note)
+    return Measurement("Textbook stack", len(workload.timed), cpu_s, risks, features_of, note)
 
 
 def _start(
