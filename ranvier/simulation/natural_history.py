@@ -23,7 +23,7 @@ RELAPSE_RATE = {"cis": 0.45, "rrms": 0.5, "spms": 0.2, "ppms": 0.04}
 RELAPSE_PEAK = 0.95
 INCOMPLETE_RECOVERY = 0.35
 LESIONS_PER_RELAPSE = 3
-STEP_RATE = {"cis": 0.05, "rrms": 0.106, "spms": 0.325, "ppms": 0.325}
+STEP_RATE = {"cis": 0.042, "rrms": 0.089, "spms": 0.272, "ppms": 0.272}
 STEP_SIZE = 0.5
 STEP_SCATTER = 0.8
 LARGEST_STEP = 2.5
@@ -35,7 +35,7 @@ TREATED_PROGRESSION = (1, 0.92, 0.85, 0.75)
 
 # Log hazard ratios of progression, for one standard deviation.
 DEGENERATION_EFFECT = 0.3
-LESION_PLACE_EFFECT = 0.72
+LESION_PLACE_EFFECT = 1.2
 
 _TYPICAL_LESION_VOLUME_MM3 = 4000
 

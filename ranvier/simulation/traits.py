@@ -41,7 +41,7 @@ class Traits:
     lesion_burden: float
     """Sets the size of lesions."""
     lesion_place: float
-    """How badly lesions are placed. It raises the hazard of progression, and no scan shows it."""
+    """How badly lesions are placed. It raises the hazard of progression, and only masks show it."""
 
     @classmethod
     def draw(cls, rng: Random, course_mix: CourseMix, until: int) -> Self:
