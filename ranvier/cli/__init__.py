@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from ranvier.cli import demo, export, ingest, models, running, simulate, workspace
+from ranvier.cli import demo, export, ingest, models, mri, running, simulate, workspace
 from ranvier.cli.shared import say
 from ranvier.schemas.errors import RanvierError
 
@@ -42,6 +42,7 @@ for command in (
     running.topics,
     simulate.simulate,
     export.export,
+    mri.mri,
 ):
     ranvier.add_command(command)
 

@@ -24,9 +24,6 @@ from ranvier.schemas.errors import InvalidImageError
 from ranvier.schemas.events import Mri
 from ranvier.schemas.measures import measures_of
 
-METHOD = "1"
-"""Raise this whenever the same files would give another result, so that kept ones are redone."""
-
 
 @dataclass(frozen=True)
 class ScanFiles:

@@ -46,7 +46,7 @@ def brain_of(image: Volume, brain_mask: Volume | None = None) -> Brain:
         values = values * (resampled(brain_mask, values.shape, coarse.affine) >= 0.5)
     bright = values[values > max(values.mean(), 0)]
     if not len(bright):
-        raise InvalidImageError("nothing can be seen in it; send the scan on which lesions show")
+        return Brain(np.zeros_like(values), np.zeros(values.shape, np.bool_), coarse.affine)
     typical, brightest = np.percentile(bright, [50, 99.5])
     inside = ndimage.binary_fill_holes(values > typical / 4)
     return Brain(np.clip(values / brightest, 0, 1, dtype=np.float32), inside, coarse.affine)
@@ -77,7 +77,7 @@ def agreement(brain: Brain, to_mni: Affine) -> Agreement:
         for array in (brain.inside, brain.values)
     )
     both = np.count_nonzero((inside >= 0.5) & fixed.inside)
-    overlap = 2 * both / (np.count_nonzero(inside >= 0.5) + np.count_nonzero(fixed.inside))
+    overlap = float(2 * both / (np.count_nonzero(inside >= 0.5) + np.count_nonzero(fixed.inside)))
     deep = ndimage.binary_erosion(fixed.inside, iterations=5)
     return Agreement(overlap, _mutual_information(values[deep], fixed.values[deep]))
 

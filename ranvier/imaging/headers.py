@@ -23,6 +23,7 @@ from ranvier.schemas.errors import InvalidImageError
 
 MOST_VOXELS = 512**3
 SMALLEST_VOXEL_MM, LARGEST_VOXEL_MM = 0.1, 12
+WIDEST_MM = 600
 
 _BLOCK_VOXELS = 2**16
 _LONGEST_FOOTER_BYTES = 2**22  # FreeSurfer appends its commands and a colour table.
@@ -50,7 +51,7 @@ def read_header(stream: BufferedIOBase) -> Header:
     except (HeaderDataError, KeyError, ValueError, OverflowError):
         raise InvalidImageError("the header is damaged; export the image again") from None
     _check_storage(header)
-    _check_geometry(header.affine)
+    _check_geometry(header.shape, header.affine)
     return header
 
 
@@ -146,7 +147,7 @@ def _check_storage(header: Header) -> None:
         )
 
 
-def _check_geometry(affine: Affine) -> None:
+def _check_geometry(shape: Shape, affine: Affine) -> None:
     if not (np.abs(affine) < 1e6).all():
         raise InvalidImageError("the header's position in space is damaged; export the image again")
     sizes = voxel_sizes_mm(affine)
@@ -154,6 +155,11 @@ def _check_geometry(affine: Affine) -> None:
         raise InvalidImageError(
             f"the voxels measure {' x '.join(f'{size:.3g}' for size in sizes)} mm, outside "
             f"{SMALLEST_VOXEL_MM} to {LARGEST_VOXEL_MM}; correct the header's voxel size or unit"
+        )
+    if (width_mm := (sizes * shape).max()) > WIDEST_MM:
+        raise InvalidImageError(
+            f"the image is {width_mm:,.0f} mm across, over the limit of {WIDEST_MM}; crop it to "
+            "the head, or correct the header's voxel size"
         )
     if voxel_volume_mm3(affine) < sizes.prod() / 2:
         raise InvalidImageError("the header's axes are far from square; export the image again")

@@ -28,11 +28,11 @@ def register(brain: Brain) -> Affine | None:
     similarity.SetTranslation((_centre(brain) - centre).tolist())
     similarity.SetScale((brain.volume_ml / target.volume_ml) ** (1 / 3))
     try:
-        _fit(similarity, fixed, moving, shrink=4, samples=6_000, first_step_mm=4)
+        _fit(similarity, fixed, moving, shrink=4, samples=15_000, first_step_mm=4)
         affine = itk.AffineTransform(
             similarity.GetMatrix(), similarity.GetTranslation(), similarity.GetCenter()
         )
-        _fit(affine, fixed, moving, shrink=2, samples=12_000, first_step_mm=2)
+        _fit(affine, fixed, moving, shrink=2, samples=30_000, first_step_mm=2)
         _fit(affine, fixed, moving, shrink=1, samples=40_000, first_step_mm=0.5)
     except RuntimeError:  # The brain has drifted off the template.
         return None
@@ -52,14 +52,15 @@ def _fit(
     share = min(1, samples * shrink**3 / fixed.GetNumberOfPixels())
     method.SetMetricSamplingPercentage(share, _SEED)
     method.MetricUseFixedImageGradientFilterOff()
+    method.MetricUseMovingImageGradientFilterOff()
     method.SetInterpolator(itk.sitkLinear)
     method.SetShrinkFactorsPerLevel([shrink])
     method.SetSmoothingSigmasPerLevel([shrink if shrink > 1 else 0])
     method.SetOptimizerAsRegularStepGradientDescent(
         learningRate=first_step_mm,
-        minStep=first_step_mm / 40,
+        minStep=first_step_mm / 15,
         numberOfIterations=100,
-        relaxationFactor=0.6,
+        relaxationFactor=0.8,
         gradientMagnitudeTolerance=1e-8,
     )
     method.SetOptimizerScalesFromPhysicalShift()

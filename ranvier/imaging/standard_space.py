@@ -1,7 +1,6 @@
 """Whether a scan's lesions can be placed in MNI space, and why not."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +9,7 @@ from ranvier.imaging.brains import Brain, agreement
 from ranvier.imaging.extra import MissingExtraError, require
 from ranvier.imaging.grids import Affine, transformed, voxel_volume_mm3, within
 from ranvier.imaging.masks import STANDARD_AFFINE, STANDARD_SHAPE, Mask
-from ranvier.imaging.template import template
+from ranvier.imaging.template import template, template_fluid
 
 _LARGEST_BRAIN_ML = 2200  # The template, at 1,890 mL, is itself larger than nearly any brain.
 _SMALLEST_BRAIN_ML = 600
@@ -33,6 +32,8 @@ class Placement:
 def as_declared(mask: Mask, brain: Brain | None) -> Placement:
     """Check the claim that a scan is in MNI space already."""
     to_mni = np.eye(4)
+    if brain and (fault := _size_fault(brain)):
+        return Placement(to_mni, fault)
     fault = _brain_fault(brain, to_mni) if brain else _lesions_in_fluid(mask)
     fault = _lesions_outside(mask, to_mni) or fault
     return Placement(to_mni, fault and f"declared `space: mni`, but {fault}; {_SEND_NATIVE}")
@@ -50,7 +51,7 @@ def by_registration(mask: Mask, brain: Brain) -> Placement:
     to_mni = register(brain)
     fault = "no fit was found" if to_mni is None else _brain_fault(brain, to_mni)
     if fault or to_mni is None:
-        cure = "check that the image shows the whole brain, without skull, the right way up"
+        cure = "if the skull is on, send a `brain_mask`; else check the header's orientation"
         return Placement(to_mni, f"registration failed its check: {fault}; {cure}")
     fault = _lesions_outside(mask, to_mni)
     cure = "send the image on which the mask was drawn"
@@ -98,7 +99,7 @@ def _lesions_outside(mask: Mask, to_mni: Affine) -> str | None:
 
 def _lesions_in_fluid(mask: Mask) -> str | None:
     """A brain that was never enlarged to the template's size has lesions in its ventricles."""
-    voxels = np.count_nonzero(_fluid().flat[_positions(mask, np.eye(4))])
+    voxels = np.count_nonzero(template_fluid().flat[_positions(mask, np.eye(4))])
     if (
         voxels <= _MOST_IN_FLUID_SHARE * len(mask.voxels)
         or voxels * voxel_volume_mm3(mask.affine) <= _NEGLIGIBLE_IN_FLUID_MM3
@@ -108,11 +109,6 @@ def _lesions_in_fluid(mask: Mask) -> str | None:
         f"{voxels / len(mask.voxels):.0%} of the lesion volume lies in the template's ventricles "
         "and sulci"
     )
-
-
-@cache
-def _fluid() -> NDArray[np.bool_]:
-    return (template() > 0) & (template("gm").astype(np.int16) + template("wm") < 128)
 
 
 def _positions(mask: Mask, to_mni: Affine) -> NDArray[np.int64]:

@@ -24,3 +24,9 @@ def template(kind: Literal["t1", "gm", "wm"] = "t1") -> NDArray[np.uint8]:
     values = np.ascontiguousarray(cropped, np.uint8)
     values.flags.writeable = False
     return values
+
+
+@cache
+def template_fluid() -> NDArray[np.bool_]:
+    """The ventricles and sulci: voxels of the brain that are less than half tissue."""
+    return (template() > 0) & (template("gm").astype(np.int16) + template("wm") < 128)
