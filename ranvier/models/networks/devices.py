@@ -61,10 +61,11 @@ class Learner:
         self.network.train()
         self.optimiser.zero_grad()
         *tensors, expected = _on(self.device, [*inputs, targets])
-        with _mixed_precision(self.device):
-            logits = self.network(*tensors)
-        loss = self.loss(logits.float(), expected)
-        torch.autograd.backward(self.scaler.scale(loss))
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+            with _mixed_precision(self.device):
+                logits = self.network(*tensors)
+            loss = self.loss(logits.float(), expected)
+            torch.autograd.backward(self.scaler.scale(loss))
         self.scaler.step(self.optimiser)
         self.scaler.update()
         return loss.item()

@@ -133,8 +133,7 @@ def _fingerprint(
 @contextmanager
 def _seeded(seed: int, epoch: int) -> Iterator[None]:
     """Each epoch has a seed of its own, so a checkpoint need not hold the generators' state."""
-    gpus = range(torch.cuda.device_count())
-    with torch.random.fork_rng(gpus), torch.backends.cudnn.flags(enabled=True, deterministic=True):
+    with torch.random.fork_rng([0] if best_device().type == "cuda" else []):
         torch.manual_seed(int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0]))
         yield
 
@@ -148,7 +147,7 @@ def _fit_scaling(network: nn.Module, training: Examples) -> None:
 
 
 def _is_over(losses: list[float], schedule: Schedule) -> bool:
-    if schedule.patience is None or not losses:
+    if schedule.patience is None or np.isnan(losses).all():
         return len(losses) >= schedule.epochs
     since_best = len(losses) - 1 - int(np.argmin(losses))
     return len(losses) >= schedule.epochs or since_best >= schedule.patience
