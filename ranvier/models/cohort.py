@@ -1,23 +1,24 @@
 """A training set: features and follow-up at landmarks, gathered in bounded memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ranvier.clinical.features import compute_features
+from ranvier.clinical.features import CNN_SCORE, compute_features
 from ranvier.clinical.outcomes import label
-from ranvier.clinical.series import LAST_DAY, Flags, Floats, Ints, patients_of
+from ranvier.clinical.series import LAST_DAY, Flags, Floats, Ints, days_of, patients_of
 from ranvier.clinical.timelines import Timelines
-from ranvier.models.recipes import EDSS_HISTORY, Recipe
-from ranvier.models.scans import Scans
+from ranvier.models.recipes import EDSS_HISTORY, Outcome, Recipe
+from ranvier.models.scans import LatestScans, Scans
 from ranvier.models.survival import Survival
 from ranvier.schemas.dates import DAYS_PER_YEAR
 from ranvier.schemas.errors import RanvierError
 from ranvier.schemas.rules import ActivityRule, Rule, SpmsRule
 
 MOST_LANDMARKS = 100_000
+LESION_VOLUME = "lesion_volume_mm3"
 _LONGEST_GAP_DAYS = 10_000
 
 
@@ -25,7 +26,8 @@ _LONGEST_GAP_DAYS = 10_000
 class Cohort:
     """`X` has a column for each of `features`, and a row for each landmark drawn.
 
-    An outcome's follow-up is 0 years at the landmarks where it has no label.
+    An outcome's follow-up is 0 years at the landmarks where it has no label. `scans` is None
+    unless the recipe has a CNN and some landmark has a scan for it.
     """
 
     features: list[str]
@@ -33,6 +35,7 @@ class Cohort:
     follow_up: dict[str, Survival]
     landmarks_offered: int
     median_visit_gap_days: int | None
+    scans: LatestScans | None = None
 
     def table(self, rows: Flags, features: Sequence[str]) -> Floats:
         columns = np.array([self.features.index(name) for name in features])
@@ -43,6 +46,7 @@ class Cohort:
 class _Rows(NamedTuple):
     tickets: Floats
     patients: Ints
+    landmark_days: Ints
     X: Floats
     days: Floats  # this and the next two have a column for each outcome
     event: Flags
@@ -61,11 +65,20 @@ def gather(
     the same chance, whatever follows them and however the patients are chunked. A cap for each
     patient would instead favour those who left early.
     """
-    features = list(dict.fromkeys([*recipe.features, *EDSS_HISTORY]))
+    features, outcomes = [*recipe.features, *EDSS_HISTORY], recipe.outcomes
+    if recipe.cnn == "none" or CNN_SCORE not in features:
+        scans = None
+    if scans:
+        features, outcomes = (
+            [*features, LESION_VOLUME],
+            outcomes | {"worsening": recipe.cnn_outcome},
+        )
+    features = list(dict.fromkeys(features))
+    ids: list[str] = []
     lottery = np.random.default_rng(0)
     parts: list[_Rows] = []
     gaps = np.zeros(_LONGEST_GAP_DAYS + 1, np.int64)
-    patients = offered = 0
+    offered = 0
     highest_ticket = 1.0
     for chunk in timelines:
         tickets = lottery.random(len(chunk.landmarks))
@@ -73,14 +86,14 @@ def gather(
         if drawn.any():
             at = chunk.landmarks[drawn]
             X = compute_features(chunk, at, features)
-            parts.append(
-                _Rows(tickets[drawn], patients + patients_of(at), X, *_labels(recipe, chunk, at))
-            )
+            patients, labels = len(ids) + patients_of(at), _labels(outcomes, chunk, at)
+            parts.append(_Rows(tickets[drawn], patients, days_of(at), X, *labels))
         if sum(len(part.tickets) for part in parts) > 1.25 * most_landmarks:
             parts = [_lowest_tickets(parts, most_landmarks)]
             highest_ticket = parts[0].tickets.max()
         gaps += np.bincount(_visit_gaps_days(chunk), minlength=len(gaps))
-        patients, offered = patients + len(chunk.patients), offered + len(tickets)
+        ids += chunk.patients
+        offered += len(tickets)
     if not parts:
         raise RanvierError("there is no visit, relapse or scan to learn from (ingest some first)")
 
@@ -89,15 +102,25 @@ def gather(
         name: Survival(
             rows.patients, rows.days[:, i] / DAYS_PER_YEAR, rows.event[:, i], rows.died[:, i]
         )
-        for i, name in enumerate(recipe.outcomes)
+        for i, name in enumerate(outcomes)
     }
     median_gap = int(gaps.cumsum().searchsorted(gaps.sum() / 2)) if gaps.any() else None
-    return Cohort(features, rows.X, follow_up, offered, median_gap)
+    return Cohort(features, rows.X, follow_up, offered, median_gap, _latest(scans, ids, rows))
 
 
-def _labels(recipe: Recipe, chunk: Timelines, landmarks: Ints) -> tuple[Floats, Flags, Flags]:
+def _latest(scans: Scans | None, ids: list[str], rows: _Rows) -> LatestScans | None:
+    if scans is None:
+        return None
+    patients = [ids[position] for position in rows.patients.tolist()]
+    latest = LatestScans.of(scans, zip(patients, rows.landmark_days.tolist(), strict=True))
+    return latest if latest.keys else None
+
+
+def _labels(
+    outcomes: Mapping[str, Outcome], chunk: Timelines, landmarks: Ints
+) -> tuple[Floats, Flags, Flags]:
     columns = []
-    for outcome in recipe.outcomes.values():
+    for outcome in outcomes.values():
         found = label(outcome.rule, chunk, landmarks)
         censored = ~found.event & ~found.died
         days = found.days + censored * _quiet_days(outcome.rule, chunk, landmarks)

@@ -40,3 +40,13 @@ class Evaluation(Struct, frozen=True):
     landmarks: int
     fold_learners: list[str]
     horizons: list[HorizonEvaluation]
+
+
+class CnnEvaluation(Struct, frozen=True):
+    """The CNN's out-of-fold score alone, and lesion volume alone, at the same landmarks."""
+
+    scans: int
+    patients: int
+    horizon_years: int
+    auc: Estimate | None
+    lesion_volume_auc: Estimate | None

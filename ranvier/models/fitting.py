@@ -1,7 +1,7 @@
 """The whole procedure for one outcome: choose a learner, calibrate it, and add competing death."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,11 @@ class Sample:
     def where(self, keep: Flags) -> "Sample":
         X, follow_up = self.X[keep], self.follow_up.where(keep)
         return Sample(X, self.features, self.core_features, follow_up, self.horizons_years)
+
+    def with_feature(self, name: str, values: Floats) -> "Sample":
+        X = self.X.copy()
+        X[:, self.features.index(name)] = values
+        return replace(self, X=X)
 
     def periods(self) -> Periods:
         return Periods(self.follow_up, self.horizons_years)

@@ -53,12 +53,16 @@ class Horizon:
 
     def performance(self, risks: Floats, folds: Ints) -> Performance:
         with np.errstate(divide="ignore", invalid="ignore"):  # a resample may hold no event
-            auc = np.fromiter(self._aucs(risks, folds), np.float64)
             brier = self._totals((self._event - risks) ** 2) / self._totals(np.ones(len(risks)))
             ratio = self._totals(self._event) / self._totals(risks)
             varies = any(np.ptp(risks[folds == fold]) > 0 for fold in np.unique(folds))
             slope = _estimate(self._slopes(risks)) if varies else None
-        return Performance(_estimate(auc), _estimate(brier), slope, _estimate(ratio))
+        return Performance(self.auc(risks, folds), _estimate(brier), slope, _estimate(ratio))
+
+    def auc(self, scores: Floats, folds: Ints) -> Estimate | None:
+        """Only the order of the scores counts, so they need not be risks."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return _estimate(np.fromiter(self._aucs(scores, folds), np.float64))
 
     @cached_property
     def _copies(self) -> Floats:

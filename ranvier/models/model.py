@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 
 from ranvier.clinical.features import CNN_SCORE
 from ranvier.clinical.series import Floats
-from ranvier.models.evaluation import Evaluation
+from ranvier.models.evaluation import CnnEvaluation, Evaluation
 from ranvier.models.incidence import Incidence
 from ranvier.models.recipes import Recipe
 from ranvier.schemas.errors import RanvierError
@@ -61,6 +61,7 @@ class Description(Struct, frozen=True, kw_only=True):
     median_visit_gap_days: int | None
     libraries: dict[str, str]
     cnn_version: str | None = None
+    cnn_evaluation: CnnEvaluation | None = None
 
 
 class Model:

@@ -36,6 +36,11 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     outcomes: Annotated[dict[str, Outcome], Meta(min_length=1)]
     cnn: CnnChoice = "none"
 
+    @property
+    def cnn_outcome(self) -> Outcome:
+        """The CNN learns worsening, by the default rule if the recipe has none of that name."""
+        return self.outcomes.get("worsening", DEFAULT_RECIPE.outcomes["worsening"])
+
 
 def _names(variable: str, readings: str) -> list[str]:
     return [variable, *(f"{variable}_{reading}" for reading in readings.split())]

@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from ranvier.models.evaluation import Estimate, HorizonEvaluation, Performance
+from ranvier.models.evaluation import CnnEvaluation, Estimate, HorizonEvaluation, Performance
 from ranvier.models.model import FittedOutcome, Model
 from ranvier.models.recipes import in_years
 
@@ -21,6 +21,8 @@ def summary(model: Model) -> RenderableType:
     parts: list[RenderableType] = [*_heading(model)]
     for name, outcome in model.outcomes.items():
         parts += [Text(), *_outcome(name, outcome)]
+    if model.description.cnn_evaluation:
+        parts += [Text(), *_cnn(model.recipe.cnn, model.description.cnn_evaluation)]
     if model.left_out:
         parts += [Text(), *(Text(sentence, "yellow") for sentence in model.left_out)]
     return Group(*parts, Text(), Text(_KEY, "dim"))
@@ -71,6 +73,16 @@ def _outcome(name: str, outcome: FittedOutcome) -> Iterator[RenderableType]:
         yield Text(
             f"  No better than the base rate in Brier score at year {', '.join(weak)}.", "yellow"
         )
+
+
+def _cnn(architecture: str, evaluation: CnnEvaluation) -> Iterator[Text]:
+    yield Text.assemble(
+        ("CNN", "bold"),
+        f": {architecture}, {evaluation.patients:,} patients, {evaluation.scans:,} scans",
+    )
+    yield Text(f"  AUC for worsening within {in_years(evaluation.horizon_years)}, given a mask:")
+    yield Text(f"  CNN alone            {_with_interval(evaluation.auc)}")
+    yield Text(f"  lesion volume alone  {_with_interval(evaluation.lesion_volume_auc)}", "dim")
 
 
 def _is_weak(horizon: HorizonEvaluation) -> bool:

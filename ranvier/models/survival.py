@@ -76,10 +76,14 @@ class Survival:
 
     def held_out_folds(self, folds: int) -> Iterator[Flags]:
         """Whole patients, dealt so that every fold gets its share of those with the event."""
-        has_event = self.by_patient(self.event) > 0
-        order = np.lexsort((np.random.default_rng(0).random(len(has_event)), has_event))
-        fold_of = (order.argsort() % folds)[self.owners]
+        fold_of = self.dealt(folds, self.event)
         return (fold_of == fold for fold in range(folds))
+
+    def dealt(self, folds: int, *strata: Flags) -> Ints:
+        """Each landmark's fold. Patients with a flag are shared out, the last flag most evenly."""
+        flagged = [self.by_patient(flags) > 0 for flags in strata]
+        order = np.lexsort((np.random.default_rng(0).random(len(self.first_rows)), *flagged))
+        return (order.argsort() % folds)[self.owners]
 
 
 def period_edges(horizons_years: Sequence[int]) -> Floats:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ranvier.imaging.distance_maps import MAP_SHAPE, distance_map
 from ranvier.imaging.extra import require
 from ranvier.imaging.masks import Mask
+from ranvier.models.networks.lesion_maps import LESION_MAP_SHAPE, lesion_map
 
 if TYPE_CHECKING:
     from torch import nn
@@ -73,5 +74,14 @@ LMDLN = Architecture(
 CODLN = replace(
     LMDLN, name="codln", network="ranvier.models.networks.thesis:CoDln", clinical_predictors=9
 )
+COMPACT = Architecture(
+    name="compact",
+    input_shape=LESION_MAP_SHAPE,
+    prepare=lesion_map,
+    network="ranvier.models.networks.compact:Compact",
+    schedule=Schedule(
+        learning_rate=1e-3, batch_size=32, epochs=20, patience=4, held_out_share=0.15
+    ),
+)
 
-ARCHITECTURES = {architecture.name: architecture for architecture in (LMDLN, CODLN)}
+ARCHITECTURES = {architecture.name: architecture for architecture in (LMDLN, CODLN, COMPACT)}
