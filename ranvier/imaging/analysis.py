@@ -101,7 +101,7 @@ def count_new_lesions(earlier: Analysis, later: Analysis) -> int | None:
 
 
 def new_lesions(earlier: Analysis, later: Analysis) -> list[NDArray[np.int64]] | None:
-    """The voxels of each: on the standard grid if both scans are on it, else on the later's own."""
+    """The new voxels of each: on the standard grid if both scans are, else on the later's."""
     if not (earlier.native and later.native):
         return None
     before, after = earlier.native, later.native

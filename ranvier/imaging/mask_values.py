@@ -12,14 +12,22 @@ from ranvier.schemas.errors import InvalidImageError
 from ranvier.schemas.events import Mri
 from ranvier.schemas.measures import measures_of
 
-FAINTEST = 0.1
-"""Anything nearer to 0 is background."""
-
+_THRESHOLD = 0.5
+_FAINT = 0.1
 _LARGEST_LOAD_MM3 = measures_of(Mri)["lesion_volume_mm3"].high
 _MOST_MARKED_VOXELS = 5_000_000  # Bounds the memory taken when voxels are under 0.43 mm.
 _OVERSHOOT = 0.5  # Spline resampling takes a mask a little below 0 and above 1.
 _MOST_UNEQUAL_NEIGHBOURS = 0.1
 _CURE = "send a mask with 0 outside lesions, or probabilities from 0 to 1"
+
+
+def faintest_mark(edge: NDArray[np.float32]) -> float:
+    """The value below which all is background, given one edge of the grid.
+
+    Faint voxels are not lesion, but a brain full of them betrays an image scaled from 0 to 1.
+    An image's edge is dark air, so if the edge is faint too, this is a probability map's floor.
+    """
+    return _THRESHOLD if edge.max() >= _FAINT else _FAINT
 
 
 def check_extent(marked_voxels: int, voxel_mm3: float) -> None:
@@ -37,7 +45,7 @@ def lesions_among(marked: Mask, values: NDArray[np.float32]) -> Mask:
         raise InvalidImageError(f"not a lesion mask: it has negative values; {_CURE}")
     if values.max(initial=0) >= 1 + _OVERSHOOT and np.ptp(values) > 0:
         _check_numbered_lesions(marked, values)
-    return replace(marked, voxels=marked.voxels[values >= 0.5])
+    return replace(marked, voxels=marked.voxels[values >= _THRESHOLD])
 
 
 def _check_numbered_lesions(marked: Mask, values: NDArray[np.float32]) -> None:

@@ -26,7 +26,7 @@ _TRIAL_SHIFT_MM = 3
 def new_or_enlarging(
     earlier: Mask, later: Mask, resolution_mm: NDArray[np.float64]
 ) -> list[NDArray[np.int64]]:
-    """The voxels of each lesion that counts. The margin is at least `resolution_mm`, by axis."""
+    """The new voxels of each lesion that counts. The margin is at least `resolution_mm`."""
     beyond = _beyond_margin(earlier, later, np.maximum(resolution_mm, _MARGIN_MM))
     if not len(beyond):
         return []
@@ -38,7 +38,8 @@ def new_or_enlarging(
     counts = (piece_mm3 >= _SMALLEST_PIECE_MM3) & (
         (share >= _SMALLEST_SHARE) | (piece_mm3 >= _SURE_PIECE_MM3)
     )
-    return [later.voxels[lesions == lesion] for lesion in np.unique(lesions[beyond[counts]])]
+    voxels, owners = later.voxels[beyond[counts]], lesions[beyond[counts]]
+    return [voxels[owners == lesion] for lesion in np.unique(owners)]
 
 
 def lie_in_register(earlier: Mask, later: Mask) -> bool:

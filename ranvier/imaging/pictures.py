@@ -102,6 +102,7 @@ def _lesion_keys(
         ]
     else:
         keys += [Key(f"New or enlarging: {len(new)}", NEW_LESION, boxed=True)]
+        keys += [Key("Only their new tissue is marked")] if new else []
         keys += [Key(f"Only the {_MOST_BOXED} largest are boxed")] if len(new) > _MOST_BOXED else []
     return [
         *keys,

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from ranvier.imaging.files import unpacked
 from ranvier.imaging.grids import Affine, Shape, voxel_volume_mm3
 from ranvier.imaging.headers import Header, read_header, stored_blocks
-from ranvier.imaging.mask_values import FAINTEST, check_extent, lesions_among
+from ranvier.imaging.mask_values import check_extent, faintest_mark, lesions_among
 from ranvier.imaging.masks import Mask
 
 
@@ -65,11 +65,13 @@ def _marked_voxels(
     voxel_mm3 = voxel_volume_mm3(header.affine)
     start = found = 0
     for block in stored_blocks(stream, header):
+        if start == 0:
+            faintest = faintest_mark(_scaled(block[: header.shape[0]], header))
         # Most of a mask is stored as zeros, and skipping them is most of the speed.
         kept = np.arange(len(block)) if header.intercept else np.flatnonzero(block != 0)
         if len(kept):
             values = _scaled(block[kept], header)
-            marked = np.abs(values) >= FAINTEST
+            marked = np.abs(values) >= faintest
             found += int(np.count_nonzero(marked))
             check_extent(found, voxel_mm3)
             yield start + kept[marked], values[marked]

@@ -52,6 +52,12 @@ def test_the_patients_right_is_on_the_left_and_a_new_lesion_is_boxed(tmp_path):
     assert any(len(pixels(tile(png, place), NEW_LESION)) for place in range(4, 12))
 
 
+def test_an_enlarging_lesion_keeps_its_old_part_unmarked(tmp_path):
+    grown = analysed(tmp_path, balls(OLD, ((12, 17, 12), 4)))
+    from_above = tile(lesion_picture(grown, analysed(tmp_path, balls(OLD))), 1)
+    assert pixels(from_above, NEW_LESION)[:, 0].mean() < pixels(from_above, LESION)[:, 0].mean() - 9
+
+
 def test_a_lesion_found_on_the_scans_own_grid_is_drawn_in_its_place(tmp_path):
     later = analysed(tmp_path, balls(OLD, NEW))
     placed, unplaced = (analysed(tmp_path, balls(OLD), space=space) for space in ("mni", None))

@@ -111,6 +111,21 @@ def test_a_real_scan_or_label_map_is_not_a_mask(public_data, name):
         read_mask(public_data / "mri" / name)
 
 
+def test_a_real_image_scaled_from_0_to_1_is_not_a_probability_map(public_data, tmp_path):
+    image = nib.load(public_data / "mri/ljubljana/patient07/t2_brain_rigid.nii.gz")
+    values = np.asarray(image.dataobj)
+    with pytest.raises(InvalidImageError, match="not a lesion mask"):
+        read_mask(store(tmp_path, nifti(values / values.max(), image.affine)))
+
+
+@pytest.mark.parametrize("noise", [0, 0.2])
+def test_a_probability_map_need_not_fall_to_0_outside_lesions(tmp_path, noise):
+    lesion = balls(((10, 10, 10), 1))
+    values = np.where(lesion, 0.8, 0.2) + np.random.default_rng(0).uniform(0, noise, lesion.shape)
+    analysis = analysed(tmp_path, values, np.diag([4, 4, 4, 1]), space=None)
+    assert analysis.measures == {"lesion_volume_mm3": 7 * 4**3, "lesion_count": 1}
+
+
 def test_an_image_cut_down_to_its_lesions_is_not_a_mask(tmp_path):
     lesion = balls(((10, 10, 10), 5))
     intensities = np.random.default_rng(0).integers(100, 200, lesion.shape, np.int16)
