@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `--help` does not wait for NumPy.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -50,6 +51,9 @@ for command in (
 def main() -> None:
     # Unwind on SIGTERM as on Ctrl-C, so that stores close and temporary folders go.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # A batch holds tens of thousands of objects and no cycles. At the default threshold, searching
+    # them for garbage takes a sixth of the time.
+    gc.set_threshold(100_000)
     try:
         ranvier(prog_name="ranvier")
     except Exception as error:

@@ -19,7 +19,7 @@ from ranvier.cli.shared import counted, say
     type=click.Path(file_okay=False, path_type=Path),
     help="An empty folder in which to keep the demo's workspace.  [default: a temporary one]",
 )
-@click.option("--patients", type=click.IntRange(min=100), default=500, show_default=True)
+@click.option("--patients", type=click.IntRange(min=100), default=300, show_default=True)
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 @click.option("--port", type=port_type, default=0, help="The port.  [default: a free one]")
 @click.option(
@@ -48,6 +48,7 @@ def demo(
     """
     from ranvier.services.demo import Clinic, demo_workspace
     from ranvier.services.http.server import Server
+    from ranvier.services.http.service import build_service
     from ranvier.services.logs import configure_logging
     from ranvier.store import tokens
 
@@ -57,10 +58,10 @@ def demo(
         if folder is None:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ranvier-demo-")))
         workspace = stack.enter_context(demo_workspace(folder.expanduser()))
-        server = Server(workspace, "127.0.0.1", port)
+        server = Server(build_service(lambda: workspace), "127.0.0.1", port)
 
         say(f"Simulating {counted(patients, 'patient')} in {workspace.home} ...")
-        clinic = Clinic(patients, seed)
+        clinic = Clinic(patients, seed, workspace.home / "simulated-scans")
         say(
             f"Loaded {counted(clinic.load_past(workspace), 'event')} up to a year ago. Training ..."
         )

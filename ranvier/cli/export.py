@@ -12,7 +12,16 @@ if TYPE_CHECKING:
     from ranvier.models.model import Model
     from ranvier.services.exports import Exports, Table
 
-_TABLES = ("predictions", "outcomes", "episodes", "features", "visits", "rejected", "notices")
+_TABLES = (
+    "predictions",
+    "outcomes",
+    "episodes",
+    "features",
+    "visits",
+    "scans",
+    "rejected",
+    "notices",
+)
 
 
 @click.command()
@@ -43,20 +52,20 @@ def export(
     episodes     each confirmed worsening (RAW or PIRA) and improvement
     features     every feature at each landmark
     visits       each visit, after corrections and merges
+    scans        what was computed from each scan's files, or why not
     rejected     refused input, with its cause and place
     notices      conflicts, resends and other things worth a look
     """
     from ranvier.feeds.writing import WRITERS
     from ranvier.services.exports import Exports
     from ranvier.services.patients import NO_MODEL
-    from ranvier.store import patients, registry
+    from ranvier.store import imaging, patients, registry
 
     with open_workspace(home) as workspace, workspace.database.read() as transaction:
         live = registry.live(transaction)
         with progress_bars(shown=not sys.stdout.isatty()) as add_bar:
-            exports = Exports(
-                transaction, add_bar("Exporting", patients.count(transaction)).advance
-            )
+            bar = add_bar("Exporting", patients.count(transaction))
+            exports = Exports(transaction, bar.advance, workspace.live_cnns(transaction))
             if what == "predictions":
                 table = exports.predictions(history=history, without_risk=reasons)
             elif what in ("outcomes", "episodes", "features"):
@@ -67,6 +76,9 @@ def export(
             WRITERS[format_](output, table.columns)(table.rows)
             output.flush()
         behind = patients.count(transaction, live.promotion)
+        pending = imaging.count_pending(transaction)
+    if pending and what in ("predictions", "features"):
+        say(f"Note: imaging is pending for {counted(pending, 'scan')}; see `ranvier export scans`")
     if what == "predictions" and not live.versions:
         say(f"Note: {NO_MODEL}")
     elif what == "predictions" and behind:
@@ -79,15 +91,16 @@ def export(
 def _by_recipe(
     exports: "Exports", what: str, recipe_name: str | None, live: dict[str, "Model"]
 ) -> "Table":
+    from ranvier.clinical.features import CNN_SCORE
     from ranvier.models.recipes import load_recipe
     from ranvier.schemas.rules import WorseningRule
 
     recipe = load_recipe(recipe_name or "default")
     rules = {name: outcome.rule for name, outcome in recipe.outcomes.items()}
-    features = list(recipe.features)
+    features = [name for name in recipe.features if name != CNN_SCORE]
     if recipe_name is None:
         rules |= {name: model.outcomes[name].rule for name, model in live.items()}
-        features += [feature for model in live.values() for feature in model.features]
+        features += [feature for model in live.values() for feature in model.inputs]
     if what == "features":
         return exports.features(also=features)
     if what == "outcomes":

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ranvier.cli.shared import counted, home_option, open_workspace, progress_bars, rescore, say
+from ranvier.cli.shared import (
+    count_down,
+    counted,
+    home_option,
+    open_workspace,
+    progress_bars,
+    rescore,
+    say,
+)
 
 if TYPE_CHECKING:
     from ranvier.services.loading import Tally
@@ -41,7 +49,8 @@ def ingest(
     """Load events from JSON Lines or CSV, and return once they are stored and scored.
 
     Loading a file again is safe, and a corrected file corrects. A bad line is refused alone and
-    kept for `ranvier export rejected`; the exit status is then 3.
+    kept for `ranvier export rejected`; the exit status is then 3. An mri event's files are found
+    relative to the file that names them, and copied into the workspace.
 
     \b
     ranvier ingest events.jsonl
@@ -53,6 +62,7 @@ def ingest(
     from ranvier.schemas.dates import now_us
     from ranvier.services.intake import Intake
     from ranvier.services.loading import load
+    from ranvier.services.scan_files import ScanFileIntake
 
     started_us = now_us()
     mapping = load_mapping(mapping_file) if mapping_file else None
@@ -60,7 +70,8 @@ def ingest(
         with closing(Staging()) as staging, progress_bars() as add_bar:
             reading = add_bar("Reading", sum(path.stat().st_size for path in files))
             for path in files:
-                staging.add_file(read_file(path, mapping, reading.advance))
+                take_in = ScanFileIntake.beside(workspace, path.parent).take_in
+                staging.add_file(map(take_in, read_file(path, mapping, reading.advance)))
             sending = add_bar("Sending" if intake.is_queued else "Storing", staging.size)
             size = workspace.settings.batch_size
             tally = load(staging, intake, size, sending.advance, is_current_truth=current)
@@ -68,14 +79,12 @@ def ingest(
         if not intake.is_queued:
             rescore(workspace)
         elif not no_wait:
-            with progress_bars() as add_bar:
-                waiting, most = add_bar("Waiting for the workers", None), 0
-                for backlog in intake.backlog():
-                    most = max(most, backlog)
-                    waiting.move_to(most - backlog, most)
+            count_down("Waiting for the workers", intake.backlog())
+            count_down("Waiting for the scans", intake.scan_backlog())
             say("The workers have stored and scored them.")
         _report_notices(workspace, started_us)
-    if tally.first_refusals:
+        refused_scans = _report_refused_scans(workspace, started_us)
+    if tally.first_refusals or refused_scans:
         raise SystemExit(SOME_INPUT_REFUSED)
 
 
@@ -88,6 +97,20 @@ def _report(tally: "Tally") -> None:
         say(f"... and {more:,} more; `ranvier export rejected` lists them all")
     fates = ", ".join(f"{tally.fates[fate]:,} {fate}" for fate in Fate if tally.fates[fate])
     click.echo(f"{counted(tally.fates.total(), 'event')}{': ' if fates else ''}{fates}")
+
+
+def _report_refused_scans(workspace: "Workspace", since_us: int) -> int:
+    """Some faults of a scan's files, such as an image that does not fit its mask, show late."""
+    from ranvier.services.notices import SCAN_PLACE
+    from ranvier.store import reports
+
+    count = 0
+    with workspace.database.read() as transaction:
+        for _, refusal in reports.refusals_since(transaction, since_us):
+            if refusal.place.startswith(f"{SCAN_PLACE} "):
+                say(f"{refusal.place}: {refusal.reason}")
+                count += 1
+    return count
 
 
 def _report_notices(workspace: "Workspace", since_us: int) -> None:

@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ranvier.cli.shared import home_option, open_workspace, progress_bars, rescore, say
+from ranvier.cli.shared import (
+    finish_scans,
+    home_option,
+    open_workspace,
+    progress_bars,
+    rescore,
+    say,
+)
 
 if TYPE_CHECKING:
     from ranvier.models.model import Model
@@ -35,6 +42,7 @@ def train_in(workspace: "Workspace", recipe_name: str) -> None:
     from ranvier.services.training import train_and_register
 
     recipe = load_recipe(recipe_name)
+    finish_scans(workspace)
     with progress_bars() as add_bar:
         reading, fitting = add_bar("Features and outcomes", None), add_bar("Cross-validating", None)
         model = train_and_register(workspace, recipe, reading.move_to, fitting.move_to)

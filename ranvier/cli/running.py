@@ -14,21 +14,36 @@ port_type = click.IntRange(0, 65535)
 @home_option
 @click.option("--port", type=port_type, help="The port; 0 picks a free one.  [default: 3000]")
 @click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
-def serve(home: Path | None, port: int | None, host: str | None) -> None:
+@click.option(
+    "--imaging",
+    is_flag=True,
+    help="Serve only the CNN, for Kafka workers: on CUDA if it is there, and on the next port.",
+)
+def serve(home: Path | None, port: int | None, host: str | None, imaging: bool) -> None:
     """Serve the API and the metrics. With Kafka, this is also the workers' scorer.
 
     Everything but /livez and /readyz needs a token from `ranvier token create`. /openapi.json
     describes the routes.
     """
+    from ranvier.imaging.extra import require
     from ranvier.services.http.server import Server
     from ranvier.services.logs import configure_logging
+
+    if imaging:
+        require("torch", "the imaging service")
+        from ranvier.services.http.imaging_service import build_service
+    else:
+        from ranvier.services.http.service import build_service
 
     with open_workspace(home) as workspace:
         settings = workspace.settings
         configure_logging()
-        server = Server(workspace, host or settings.host, settings.port if port is None else port)
+        if port is None:
+            port = settings.port + 1 if imaging else settings.port
+        server = Server(build_service(lambda: workspace), host or settings.host, port)
         mode = f"through Kafka at {settings.kafka_brokers}" if settings.brokers else "embedded"
-        say(f"Serving {workspace.home} on {server.url}, {mode}. Ctrl-C stops it.")
+        what = "the CNN of " if imaging else ""
+        say(f"Serving {what}{workspace.home} on {server.url}, {mode}. Ctrl-C stops it.")
         with suppress(KeyboardInterrupt):
             server.run()
 

@@ -1,6 +1,6 @@
 """What every command has: a workspace, messages and progress bars."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -58,8 +58,24 @@ def progress_bars(*, shown: bool = True) -> Iterator[Callable[[str, int | None],
         yield lambda label, total: Bar(partial(bars.update, bars.add_task(label, total=total)))
 
 
+def count_down(label: str, remaining: Iterable[int]) -> None:
+    with progress_bars() as add_bar:
+        bar, most = add_bar(label, None), 0
+        for left in remaining:
+            most = max(most, left)
+            bar.move_to(most - left, most)
+
+
+def finish_scans(workspace: "Workspace") -> None:
+    """Do the pending imaging work in this process."""
+    from ranvier.services.imaging_work import ImagingWork
+    from ranvier.services.pipeline import Pipeline
+
+    count_down("Working on scans", ImagingWork(workspace, Pipeline(workspace)).finish())
+
+
 def rescore(workspace: "Workspace") -> None:
-    """Score the patients who are behind the live models, if there are any."""
+    """Score the patients who are behind the live models. With Kafka, workers do their scans."""
     from ranvier.services.pipeline import Pipeline
     from ranvier.store import patients, registry
 
@@ -71,3 +87,5 @@ def rescore(workspace: "Workspace") -> None:
             for done in Pipeline(workspace).rescore():
                 bar.advance(done)
         say(f"Scored the history of {counted(behind, 'patient')}.")
+    if not workspace.settings.brokers:
+        finish_scans(workspace)

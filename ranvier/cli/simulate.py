@@ -40,8 +40,15 @@ if TYPE_CHECKING:
     show_default=True,
     help="The folder to write into.",
 )
+@click.option("--masks", is_flag=True, help="Write a lesion mask for each scan, for the CNN.")
 def simulate(
-    home: Path | None, patients: int, seed: int, until: dt.datetime, format_: str, out: Path
+    home: Path | None,
+    patients: int,
+    seed: int,
+    until: dt.datetime,
+    format_: str,
+    out: Path,
+    masks: bool,
 ) -> None:
     """Write a synthetic cohort as files that `ranvier ingest` reads, and print their names.
 
@@ -49,12 +56,15 @@ def simulate(
     them scores only in a workspace made by `ranvier init --demo`.
     """
     from ranvier.simulation import cohort
+    from ranvier.simulation.masks import with_masks
 
     records, events = cohort.simulate(patients, seed, until=until.date()), 0
     out.mkdir(parents=True, exist_ok=True)
     with _files(out, format_) as write, progress_bars() as add_bar:
         bar = add_bar("Simulating", patients)
-        for record in records:
+        for index, record in enumerate(records):
+            if masks:
+                record = with_masks(record, index, seed, out, until=until.date())
             for event in record:
                 write(event)
             events += len(record)

@@ -10,7 +10,7 @@ what an event yields therefore needs a migration that rewrites them.
 
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 
 import numpy as np
@@ -83,6 +83,14 @@ def facts_of(event: Event) -> bytes:
     return b"".join(
         [_pack(code_of(name), day, origin, value) for name, day, value in _facts(event, origin)]
     )
+
+
+def computed_facts(values: Mapping[str, float], day: int, sent: Iterable[bytes]) -> bytes:
+    """Facts for the values measured from a scan's files, but for any that an event gives itself."""
+    facts = np.frombuffer(b"".join(sent), FACT)
+    given = set(facts["variable"][facts["day"] == day].tolist())
+    codes = ((code_of(name), value) for name, value in values.items())
+    return b"".join(_pack(code, day, day, value) for code, value in codes if code not in given)
 
 
 def earliest_day(facts: bytes) -> int:

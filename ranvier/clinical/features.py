@@ -31,7 +31,7 @@ _NAME = re.compile(
     r"|_(?P<reading>days_since|change))?"
 )
 CNN_SCORE = "cnn_score"
-"""On the timeline, each CNN's scores are a variable of their own: `cnn_score_<its version>`."""
+"""A recipe's name for it. On the timeline each CNN has its own `cnn_variable`, so none mix."""
 
 _MARKERS = ("visit", "mri", "treatment_start")
 
@@ -88,6 +88,10 @@ def compute_features(timelines: Timelines, landmarks: Ints, names: Sequence[str]
         else:
             column[:] = series.latest(landmarks)
     return columns.T
+
+
+def cnn_variable(cnn_version: str) -> str:
+    return f"{CNN_SCORE}_{cnn_version}"
 
 
 def all_features() -> list[str]:

@@ -8,9 +8,10 @@ import msgspec
 
 from ranvier.clinical.facts import facts_of
 from ranvier.schemas.dates import day_of, microseconds_of
-from ranvier.schemas.events import Merge, Retraction, id_of, type_of
+from ranvier.schemas.events import Merge, Mri, Retraction, id_of, type_of
 from ranvier.schemas.intake import Arrival, Fate
 from ranvier.schemas.records import Version
+from ranvier.schemas.scans import Scan
 
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
@@ -33,7 +34,14 @@ def version_of(arrival: Arrival) -> Version:
         simulated=event.simulated,
         body=body.decode(),
         facts=facts_of(event),
+        scan=_scan_of(event) if isinstance(event, Mri) else None,
     )
+
+
+def _scan_of(mri: Mri) -> str | None:
+    if mri.lesion_mask is None and mri.segmentation is None:
+        return None  # an image alone yields nothing: Ranvier does not segment
+    return _encode(msgspec.convert(mri, Scan, from_attributes=True)).decode()
 
 
 def precedence(version: Version) -> tuple[int, bool, int]:

@@ -1,6 +1,6 @@
 """The events in the body of a request."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -15,6 +15,9 @@ from ranvier.schemas.events import id_of
 from ranvier.schemas.intake import Arrival, Fate, Refusal
 
 MOST_EVENTS = 10_000
+
+Screen = Callable[[Arrival], Arrival | Refusal]
+"""The last check of each valid event."""
 
 _decode_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -41,14 +44,15 @@ class Submission:
         return sorted([*accepted, *self.refused], key=lambda receipt: receipt.index)
 
 
-def read_request(body: bytes, *, is_json_lines: bool) -> Submission:
+def read_request(body: bytes, screen: Screen, *, is_json_lines: bool) -> Submission:
     """Read one event, a list or JSON Lines. As in a file, items that share a derived id combine."""
     items = _items(body.removeprefix(b"\xef\xbb\xbf"), is_json_lines)
     if len(items) > MOST_EVENTS:
         raise TooManyEventsError(f"a request may hold {MOST_EVENTS:,} events at most")
 
     submission = Submission(Batch(), [], [])
-    for indexes, item in _combined(items, submission.batch):
+    for indexes, decoded in _combined(items, submission.batch):
+        item = screen(decoded) if isinstance(decoded, Arrival) else decoded
         submission.batch.add(item)
         if isinstance(item, Arrival):
             submission.arrival_indexes.append(indexes)

@@ -1,14 +1,13 @@
 """Model files, each named by the hash of its content and never changed."""
 
-import os
 import re
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
 from ranvier.models.model import VERSION_LENGTH, Model, version_of
 from ranvier.schemas.errors import RanvierError
+from ranvier.store.files import write_whole
 
 T = TypeVar("T")
 
@@ -25,23 +24,6 @@ def load_model(folder: Path, version: str) -> Model:
 
 def save_content(content: bytes, folder: Path) -> Path:
     return write_whole(content, _path(folder, version_of(content)))
-
-
-def write_whole(content: bytes, path: Path) -> Path:
-    """Write the file whole or not at all, readable by its owner alone, and durably."""
-    folder = path.parent
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".saving-") as scratch:
-            draft = Path(scratch, path.name)
-            draft.touch(mode=0o600)
-            draft.write_bytes(content)
-            _flush(draft)
-            draft.replace(path)
-        _flush(folder)
-    except OSError as error:
-        raise RanvierError(f"cannot save the model in {folder}: {error.strerror}") from None
-    return path
 
 
 def load_content(folder: Path, version: str, read: Callable[[bytes], T]) -> T:
@@ -66,11 +48,3 @@ def _path(folder: Path, version: str) -> Path:
             f"{version[:40]!r} is not a model version ({VERSION_LENGTH} characters, 0-9 and a-f)"
         )
     return folder / f"{version}.safetensors"
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ranvier.schemas.intake import Fate, Notice
 from ranvier.schemas.predictions import Prediction
+from ranvier.schemas.scans import ScanReport
 
 
 class Receipt(Struct, omit_defaults=True):
@@ -44,6 +45,14 @@ class PatientEvents(Struct):
     events: list[dict[str, Any]]
 
 
+class PatientScans(Struct):
+    scans: list[ScanReport]
+
+
+class Uploaded(Struct):
+    reference: str
+
+
 class Score(Struct):
     patient: str
     date: str
@@ -73,6 +82,12 @@ class RisksAnswer(Struct):
 
     columns: list[tuple[str, int]]
     risks: bytes
+
+
+class ScanScoresRequest(Struct):
+    """Each scan is a CNN's version and the hash of an analysed mask in the shared image store."""
+
+    scans: list[tuple[str, str]]
 
 
 class Problem(Struct):

@@ -204,6 +204,7 @@ Event = Patient | Visit | Relapse | Mri | Treatment | Merge | Retraction
 
 EVENT_TYPES: dict[str, type[Event]] = {cls.__struct_config__.tag: cls for cls in get_args(Event)}
 MRI_FILES = ("lesion_mask", "image", "brain_mask", "segmentation")
+NUCLEI = tuple(name for name in Mri.__struct_fields__ if name.endswith(("left_mm3", "right_mm3")))
 
 
 def type_of(event: Event) -> str:

@@ -14,7 +14,8 @@ class Prediction(Struct, gc=False):
     """The risk of one outcome within one horizon of one landmark.
 
     Its key is (patient, date, outcome, horizon_years), and within a key the highest `sequence`
-    wins. `risk` is a probability from 0 to 1, or null with the `reason` there is none.
+    wins. `risk` is a probability from 0 to 1, or null with the `reason` there is none. While
+    `imaging_pending`, it does not yet use the files of some scan, and will be superseded.
     """
 
     patient: str
@@ -24,6 +25,7 @@ class Prediction(Struct, gc=False):
     risk: float | None
     model: str
     reason: str | None
+    imaging_pending: bool
     sequence: int
     issued_at: str
     cause: Cause
@@ -38,6 +40,7 @@ class Estimate(Struct, array_like=True, omit_defaults=True, gc=False):
     model: str
     risk: float | None
     reason: str | None = None
+    imaging_pending: bool = False
     withdrawn: bool = False
 
 
@@ -58,5 +61,5 @@ def predictions_of(forecasts: Iterable[Forecast]) -> Iterator[Prediction]:
         for e in forecast.estimates:
             yield Prediction(
                 patient, date, e.outcome, e.horizon_years, e.risk, e.model, e.reason,
-                sequence, issued_at, cause, e.withdrawn,
+                e.imaging_pending, sequence, issued_at, cause, e.withdrawn,
             )  # fmt: skip

@@ -28,6 +28,8 @@ class Version(Struct, gc=False):
     facts: bytes
     stored_in: int = 0
     superseded_in: int | None = None
+    scan: str | None = None
+    """The `Scan` of an `mri` event that has files to analyse, as JSON."""
 
 
 class MergeLink(NamedTuple):

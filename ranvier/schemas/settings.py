@@ -35,6 +35,13 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     scorer_url: Annotated[
         str, _about("Where workers find `ranvier serve`. Empty means `port` on this machine.")
     ] = ""
+    imaging_url: Annotated[
+        str,
+        _about("Where workers find `ranvier serve --imaging`. Empty means the port after `port`."),
+    ] = ""
+    image_folder: Annotated[
+        str, _about("A folder whose files an event from the network may name. Empty means none.")
+    ] = ""
 
     @property
     def brokers(self) -> list[str]:

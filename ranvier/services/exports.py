@@ -1,6 +1,6 @@
 """The store as tables, each in a fixed order and produced a chunk of patients at a time."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import NamedTuple
@@ -10,17 +10,17 @@ import numpy as np
 
 from ranvier.clinical.episodes import Episode, episodes
 from ranvier.clinical.facts import recorded_measures, variables_of
-from ranvier.clinical.features import all_features, compute_features
+from ranvier.clinical.features import all_features, cnn_variable, compute_features
 from ranvier.clinical.outcomes import label
 from ranvier.clinical.series import FIRST_DAY, Floats, Ints
 from ranvier.clinical.timelines import Timelines
 from ranvier.feeds.writing import Cell, Row
 from ranvier.schemas.dates import date_of, timestamp_of
-from ranvier.schemas.events import Visit
+from ranvier.schemas.events import NUCLEI, Visit
 from ranvier.schemas.measures import Kind, Measure
 from ranvier.schemas.predictions import predictions_of
 from ranvier.schemas.rules import Rule, WorseningRule
-from ranvier.services.histories import PATIENTS_PER_CHUNK, whole_cohort
+from ranvier.services.histories import PATIENTS_PER_CHUNK, Histories, whole_cohort
 from ranvier.store import forecasts, patients, reports
 from ranvier.store.database import Transaction
 
@@ -37,11 +37,13 @@ class Exports:
     transaction: Transaction
     on_patients: Callable[[int], None]
     """Told how many more patients are done."""
+    cnns: Collection[str] = ()
+    """The CNNs whose scores are joined to the scans."""
 
     def predictions(self, *, history: bool = False, without_risk: bool = False) -> Table:
         columns = (
             *("patient", "date", "outcome", "horizon_years", "risk", "model"),
-            *(("reason",) if history or without_risk else ()),
+            *(("reason", "imaging_pending") if history or without_risk else ()),
             *(("sequence", "issued_at", "cause", "withdrawn") if history else ()),
         )
         select = forecasts.history if history else forecasts.current
@@ -98,6 +100,13 @@ class Exports:
 
         return self._table(("patient", "date", *(measure.name for measure in measures)), rows)
 
+    def scans(self) -> Table:
+        measured = ["lesion_volume_mm3", "lesion_count", "new_lesions", "bpf", *NUCLEI]
+        measured += map(cnn_variable, sorted(self.cnns))
+        found = (scan.report() for histories in self._cohort() for scan in histories.scans)
+        rows = ([r.patient, r.date, r.status, r.note, *map(r.values.get, measured)] for r in found)
+        return Table(("patient", "date", "status", "note", *measured), rows)
+
     def rejected(self) -> Table:
         rows = (
             [refusal.reason, refusal.place, timestamp_of(at_us), refusal.as_text()["input"]]
@@ -116,11 +125,15 @@ class Exports:
         self, columns: Sequence[str], rows_of: Callable[[Timelines], Iterable[Row]]
     ) -> Table:
         def rows() -> Iterator[Row]:
-            for timelines, covered in whole_cohort(self.transaction):
-                yield from rows_of(timelines)
-                self.on_patients(covered)
+            for histories in self._cohort():
+                yield from rows_of(histories.timelines)
 
         return Table(columns, rows())
+
+    def _cohort(self) -> Iterator[Histories]:
+        for histories, covered in whole_cohort(self.transaction, self.cnns):
+            yield histories
+            self.on_patients(covered)
 
 
 def _places(timelines: Timelines, moments: Ints) -> list[tuple[str, str]]:

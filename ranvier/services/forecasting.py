@@ -1,13 +1,12 @@
 """From timelines to estimates, and from estimates to what must be issued or withdrawn."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
-import msgspec
 import numpy as np
 
 from ranvier.clinical.features import compute_features
 from ranvier.clinical.outcomes import REASONS, why_no_risk
-from ranvier.clinical.series import Floats, Ints
+from ranvier.clinical.series import LAST_DAY, Floats, Ints
 from ranvier.clinical.timelines import Timelines
 from ranvier.models.model import Model
 from ranvier.schemas.predictions import Estimate
@@ -27,7 +26,7 @@ def estimate(
     if not models or not len(landmarks):
         return {}
     risks = {
-        model: scorer(model, compute_features(timelines, landmarks, model.features))
+        model: scorer(model, compute_features(timelines, landmarks, model.inputs))
         for model in dict.fromkeys(models.values())
     }
     columns = []
@@ -48,6 +47,15 @@ def estimate(
     return dict(zip(timelines.locate(landmarks), rows, strict=True))
 
 
+def mark_pending(estimates: Mapping[Landmark, list[Estimate]], pending: Iterable[Landmark]) -> None:
+    """Say so on every estimate from the day of a scan whose files are still being worked on."""
+    first_days = dict(sorted(pending, reverse=True))
+    for (patient, day), own in estimates.items() if first_days else ():
+        if day >= first_days.get(patient, LAST_DAY):
+            for each in own:
+                each.imaging_pending = True
+
+
 def differences(
     before: Mapping[Landmark, list[Estimate]], now: Mapping[Landmark, list[Estimate]]
 ) -> dict[Landmark, list[Estimate]]:
@@ -58,7 +66,7 @@ def differences(
         lost = [e for e in estimates if (e.outcome, e.horizon_years) not in kept]
         if lost:
             withdrawals = [
-                msgspec.structs.replace(e, risk=None, reason=None, withdrawn=True) for e in lost
+                Estimate(e.outcome, e.horizon_years, e.model, None, withdrawn=True) for e in lost
             ]
             changed[key] = [*now.get(key, ()), *withdrawals]
     return changed

@@ -1,28 +1,53 @@
-"""Timelines read from the store, with merged patients joined."""
+"""Timelines read from the store, with merged patients and imaging results joined."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
+from ranvier.clinical.facts import computed_facts
 from ranvier.clinical.merges import MergeGroups
 from ranvier.clinical.timelines import Timelines
+from ranvier.services.scans import ScanState, scan_states
 from ranvier.store import events, patients
 from ranvier.store.database import Transaction
 
 PATIENTS_PER_CHUNK = 250
 
 
-def load_timelines(
-    transaction: Transaction, groups: MergeGroups, wanted: Iterable[str]
-) -> Timelines:
-    """The timelines of those wanted patients who were not merged into another."""
+class Histories(NamedTuple):
+    timelines: Timelines
+    scans: list[ScanState]
+
+
+def load_histories(
+    transaction: Transaction, groups: MergeGroups, wanted: Iterable[str], cnns: Collection[str] = ()
+) -> Histories:
+    """Those of the wanted patients who were not merged into another, with these CNNs' scores."""
     facts: dict[str, list[bytes]] = {p: [] for p in wanted if groups.survivor(p) == p}
     by_member = {member: facts[p] for p in facts for member in groups.members(p)}
-    for member, packed in events.current_facts(transaction, by_member):
+    scans = []
+    for member, day, packed, scan in events.current_facts(transaction, by_member):
         by_member[member].append(packed)
-    return Timelines(facts)
+        if scan is not None:
+            scans.append((groups.survivor(member), day, scan))
+
+    states = scan_states(transaction, scans, cnns)
+    computed = [computed_facts(s.values, s.day, sent=facts[s.patient]) for s in states]
+    for state, packed in zip(states, computed, strict=True):
+        facts[state.patient].append(packed)
+    return Histories(Timelines(facts), states)
 
 
-def whole_cohort(transaction: Transaction) -> Iterator[tuple[Timelines, int]]:
+def histories_of(
+    transaction: Transaction, wanted: Collection[str], cnns: Collection[str] = ()
+) -> Histories:
+    return load_histories(
+        transaction, MergeGroups(events.links_reaching(transaction, wanted)), wanted, cnns
+    )
+
+
+def whole_cohort(
+    transaction: Transaction, cnns: Collection[str] = ()
+) -> Iterator[tuple[Histories, int]]:
     """Every patient in the order of their ids, a chunk at a time, with how many ids it covers."""
     for page in patients.pages(transaction, PATIENTS_PER_CHUNK):
-        groups = MergeGroups(events.links_reaching(transaction, page))
-        yield load_timelines(transaction, groups, page), len(page)
+        yield histories_of(transaction, page, cnns), len(page)

@@ -2,20 +2,23 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Self
 
 from ranvier.feeds.batches import Batch
 from ranvier.monitoring import metrics
+from ranvier.schemas.dates import now_us
 from ranvier.schemas.errors import RanvierError
 from ranvier.schemas.intake import Fate
 from ranvier.services.pipeline import Pipeline, Result
 from ranvier.services.workspace import Workspace
+from ranvier.store import imaging
 
 if TYPE_CHECKING:
     from ranvier.services.kafka.producer import EventProducer
 
 _STALLED_AFTER_S = 60
+_SCANS_STALLED_AFTER_S = 300  # a worker reports a whole claim of scans at once
 
 
 class Intake:
@@ -49,23 +52,30 @@ class Intake:
         from ranvier.services.kafka.progress import input_logs, progress_in
 
         logs = [log for log in input_logs(self._workspace) if log[:2] in self._last_offsets]
-        last_waiting, last_moved = None, time.monotonic()
-        while last_waiting != 0:
-            waiting = sum(
+        return _counting_down(
+            lambda: sum(
                 max(self._last_offsets[key] + 1 - progress.position.next_offset, 0)
                 for key, progress in progress_in(self._workspace, logs).items()
-            )
-            if waiting != last_waiting:
-                last_waiting, last_moved = waiting, time.monotonic()
-                yield waiting
-            elif time.monotonic() - last_moved > _STALLED_AFTER_S:
-                raise RanvierError(
-                    f"the events are safe in Kafka, but no worker has stored any for "
-                    f"{_STALLED_AFTER_S} s (start `ranvier serve` and `ranvier worker`, or use "
-                    "--no-wait)"
-                )
-            else:
-                time.sleep(0.2)
+            ),
+            "the events are safe in Kafka, but no worker is storing them (start `ranvier serve` "
+            "and `ranvier worker`, or use --no-wait)",
+            _STALLED_AFTER_S,
+        )
+
+    def scan_backlog(self) -> Iterator[int]:
+        """The same for the scans that are pending now."""
+        started_us = now_us()
+
+        def pending() -> int:
+            with self._workspace.database.read() as transaction:
+                return imaging.count_pending(transaction, started_us)
+
+        return _counting_down(
+            pending,
+            "the events are stored, but scans stay pending (see the workers' logs; a CNN needs "
+            "`ranvier serve --imaging`)",
+            _SCANS_STALLED_AFTER_S,
+        )
 
     def _connected_producer(self) -> "EventProducer":
         # On first use, so that embedded mode never loads Kafka's client, and so that the service
@@ -76,3 +86,15 @@ class Intake:
             if self._producer is None:
                 self._producer = EventProducer(self._workspace.settings)
             return self._producer
+
+
+def _counting_down(count: Callable[[], int], if_stalled: str, patience_s: float) -> Iterator[int]:
+    last_count, last_moved = None, time.monotonic()
+    while last_count != 0:
+        if (waiting := count()) != last_count:
+            last_count, last_moved = waiting, time.monotonic()
+            yield waiting
+        elif time.monotonic() - last_moved > patience_s:
+            raise RanvierError(if_stalled)
+        else:
+            time.sleep(0.2)

@@ -1,6 +1,6 @@
 """What a sender should hear about events that were accepted."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 
@@ -11,9 +11,12 @@ from ranvier.clinical.timelines import Timelines
 from ranvier.clinical.versions import Ledger
 from ranvier.schemas.dates import date_of
 from ranvier.schemas.events import Treatment, id_of
-from ranvier.schemas.intake import Arrival, Fate, Notice
+from ranvier.schemas.intake import Arrival, Fate, Notice, Refusal
 from ranvier.schemas.measures import Kind
 from ranvier.schemas.records import Version
+from ranvier.services.scans import ScanState
+
+SCAN_PLACE = "scan of"
 
 
 def about_arrivals(arrivals: Sequence[Arrival], fates: Sequence[Fate]) -> Iterator[Notice]:
@@ -64,6 +67,21 @@ def about_conflicts(timelines: Timelines, changed_from: Mapping[str, int]) -> It
                 loser, winner = _in_words(variable, dropped), _in_words(variable, kept)
                 message = f"{variable}{when} is given as {loser} and as {winner}; {winner} counts"
             yield Notice("conflict", patient, message)
+
+
+def about_scans(scans: Iterable[ScanState]) -> Iterator[Notice]:
+    for scan in scans:
+        if scan.analysed.note and not scan.analysed.is_refused:
+            message = f"scan of {date_of(scan.day)}: {scan.analysed.note}"
+            yield Notice("scan_incomplete", scan.patient, message)
+
+
+def refused_scans(scans: Iterable[ScanState]) -> Iterator[Refusal]:
+    """The event itself stands, with any measures that it gave."""
+    for scan in scans:
+        if scan.analysed.note and scan.analysed.is_refused:
+            place = f"{SCAN_PLACE} {scan.patient} on {date_of(scan.day)}"
+            yield Refusal(scan.analysed.note, place, msgspec.json.encode(scan.scan))
 
 
 def _in_words(variable: str, value: float) -> str:

@@ -1,5 +1,6 @@
 """What the store knows about one patient."""
 
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
@@ -10,6 +11,8 @@ from ranvier.schemas.api import PatientEvents, PatientPredictions
 from ranvier.schemas.dates import timestamp_of
 from ranvier.schemas.predictions import predictions_of
 from ranvier.schemas.records import Version
+from ranvier.services.histories import histories_of
+from ranvier.services.scans import ScanState
 from ranvier.store import events, forecasts, patients, registry
 from ranvier.store.database import Transaction
 
@@ -20,9 +23,8 @@ def predictions_for(
     transaction: Transaction, patient: str, *, history: bool
 ) -> PatientPredictions | None:
     """An id that was merged away answers with its survivor's predictions."""
-    if not patients.is_known(transaction, patient):
+    if (survivor := _survivor(transaction, patient)) is None:
         return None
-    survivor = MergeGroups(events.links_reaching(transaction, [patient])).survivor(patient)
     current = forecasts.current(transaction, {survivor: FIRST_DAY})
     issued = forecasts.history(transaction, {patient: FIRST_DAY}) if history else None
     return PatientPredictions(
@@ -42,6 +44,19 @@ def events_for(transaction: Transaction, patient: str, sequence: int) -> Patient
     survivor = groups.survivor(patient)
     versions = events.counted_versions(transaction, groups.members(survivor), sequence)
     return PatientEvents(survivor, [as_sent(version) for version in versions])
+
+
+def scans_for(
+    transaction: Transaction, patient: str, cnns: Collection[str]
+) -> list[ScanState] | None:
+    survivor = _survivor(transaction, patient)
+    return None if survivor is None else histories_of(transaction, [survivor], cnns).scans
+
+
+def _survivor(transaction: Transaction, patient: str) -> str | None:
+    if not patients.is_known(transaction, patient):
+        return None
+    return MergeGroups(events.links_reaching(transaction, [patient])).survivor(patient)
 
 
 def as_sent(version: Version) -> dict[str, Any]:

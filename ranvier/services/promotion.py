@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from ranvier.models.files import load_model, save_model
+from ranvier.models.files import load_model, save_content, save_model
 from ranvier.models.model import Model
 from ranvier.schemas.errors import RanvierError
-from ranvier.services.workspace import Workspace
+from ranvier.services.workspace import Workspace, cnn_folder_in
 from ranvier.store import registry
 from ranvier.store.database import Transaction
 
@@ -19,12 +19,18 @@ class SimulatedModelError(RanvierError):
 
 
 def register(workspace: Workspace, model: Model) -> None:
+    if model.cnn is not None:
+        save_content(model.cnn.content, workspace.cnn_folder)
     save_model(model, workspace.models_folder)
     workspace.database.write(lambda transaction: registry.register(transaction, model.version))
 
 
 def import_model(workspace: Workspace, file: Path) -> Model:
     model = load_model(file.parent, file.stem)
+    if model.cnn_version is not None:
+        from ranvier.models.networks.saved import load_cnn
+
+        model.cnn = load_cnn(cnn_folder_in(file.parent), model.cnn_version)
     register(workspace, model)
     return model
 

@@ -1,7 +1,8 @@
 """Storing a batch's events, and working out whose history changed, and from when."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 from ranvier.clinical.facts import earliest_day
 from ranvier.clinical.merges import MergeGroups
@@ -24,6 +25,13 @@ class Change:
     """The first day on which each patient's history differs from before."""
     live: set[str] = field(default_factory=set)
     """The patients changed by a live event, as opposed to a backfill."""
+    scans: set[tuple[str, int]] = field(default_factory=set)
+    """The patient and day of each scan that has just arrived or been worked on."""
+
+    @classmethod
+    def locking(cls, transaction: Transaction, touched: Collection[str]) -> Self:
+        locked = patients.lock_groups(transaction, touched)
+        return cls(locked, MergeGroups(locked.links))
 
     def touch(self, patient: str, day: int, is_live: bool) -> None:
         for affected in (patient, self.groups.survivor(patient)):
@@ -46,14 +54,14 @@ def record(
     replacements = ledger.replacements()
     displaced = [old for old, _ in replacements if old is not None]
     effective = [*displaced, *(new for _, new in replacements)]
-    locked = patients.lock_groups(transaction, {p for v in effective for p in _named(v)})
+    change = Change.locking(transaction, {p for v in effective for p in _named(v)})
+    sequence = change.locked.sequence
     for version in ledger.added:
-        version.stored_in = locked.sequence
-        version.superseded_in = None if ledger.counts(version) else locked.sequence
+        version.stored_in = sequence
+        version.superseded_in = None if ledger.counts(version) else sequence
     events.add_versions(transaction, ledger.added)
-    events.supersede(transaction, displaced, locked.sequence)
+    events.supersede(transaction, displaced, sequence)
 
-    change = Change(locked, MergeGroups(locked.links))
     sent_live = {(v.source, v.id) for arrival, v in offered if not arrival.is_backfill}
     if merges := [version for version in effective if version.merge_into is not None]:
         _regroup(transaction, change, any((v.source, v.id) in sent_live for v in merges))
@@ -63,6 +71,8 @@ def record(
             is_live = (version.source, version.id) in sent_live
             change.touch(version.patient, earliest_day(version.facts), is_live)
     for old, new in replacements:
+        if new.scan is not None and new.patient is not None and new.day is not None:
+            change.scans.add((change.groups.survivor(new.patient), new.day))
         if old is not None:
             noticed += notices.about_replacement(old, new)
     return fates, noticed, change

@@ -1,4 +1,4 @@
-"""A workspace: a folder of settings and model files, and the store that they belong to."""
+"""A workspace: a folder of settings, models and images, and the store that they belong to."""
 
 import os
 import textwrap
@@ -16,6 +16,7 @@ from ranvier.schemas.errors import RanvierError
 from ranvier.schemas.settings import Settings
 from ranvier.store import events, registry
 from ranvier.store.database import Database, Transaction
+from ranvier.store.images import ImageStore
 
 SETTINGS_FILE = "ranvier.toml"
 
@@ -27,6 +28,8 @@ class Workspace:
         self.home = home
         self.settings = settings or read_settings(home, os.environ)
         self.models_folder = home / "models"
+        self.cnn_folder = cnn_folder_in(self.models_folder)
+        self.images = ImageStore(home / "images")
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.database = Database(self.settings.database_url, home)
         self.model = cache(self._load_model)
@@ -39,6 +42,9 @@ class Workspace:
 
     def live_models(self, live: registry.Live) -> dict[str, Model]:
         return {outcome: self.model(version) for outcome, version in live.versions.items()}
+
+    def live_cnns(self, transaction: Transaction) -> set[str]:
+        return cnns_of(self.live_models(registry.live(transaction)))
 
     def mark_as_demo(self) -> None:
         """Let models trained on simulated patients score here."""
@@ -54,6 +60,14 @@ class Workspace:
 
     def _load_model(self, version: str) -> Model:
         return load_model(self.models_folder, version)
+
+
+def cnns_of(models: Mapping[str, Model]) -> set[str]:
+    return {model.cnn_version for model in models.values() if model.cnn_version}
+
+
+def cnn_folder_in(models_folder: Path) -> Path:
+    return models_folder / "cnn"
 
 
 def default_home() -> Path:

@@ -23,7 +23,7 @@ _LINKS = select(_e.patient, _e.merge_into, _e.day).where(_e.merge_into.is_not(No
 
 _VERSIONS = select(events).where(_e.id.in_(select(GIVEN.c.key)))
 _COUNTED = select(events).where(_OF_GIVEN_PATIENTS, _COUNTED_THEN)
-_FACTS = select(_e.patient, _e.facts).where(_OF_GIVEN_PATIENTS, _IS_CURRENT)
+_FACTS = select(_e.patient, _e.day, _e.facts, _e.scan).where(_OF_GIVEN_PATIENTS, _IS_CURRENT)
 _LINKS_TOUCHING = union(
     _LINKS.where(_OF_GIVEN_PATIENTS), _LINKS.where(_e.merge_into.in_(select(GIVEN.c.key)))
 )
@@ -50,8 +50,10 @@ def supersede(transaction: Transaction, versions: Sequence[Version], sequence: i
         transaction.connection.execute(_SUPERSEDE, rows)
 
 
-def current_facts(transaction: Transaction, patients: Iterable[str]) -> Iterable[tuple[str, bytes]]:
-    """A (patient, facts) pair for each surviving event of these patients."""
+def current_facts(
+    transaction: Transaction, patients: Iterable[str]
+) -> Iterable[tuple[str, int, bytes, str | None]]:
+    """The patient, day, facts and scan of each surviving event of these patients."""
     return transaction.run_for(patients, _FACTS).all()
 
 

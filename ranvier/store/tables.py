@@ -13,7 +13,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -42,6 +42,7 @@ events = Table(
     Column("facts", LargeBinary, nullable=False),
     Column("stored_in", BigInteger, nullable=False),
     Column("superseded_in", BigInteger),
+    Column("scan", Text),
     Index("events_by_patient", "patient"),
     Index("merges_by_patient", "patient", sqlite_where=_IS_MERGE, postgresql_where=_IS_MERGE),
     Index("merges_by_target", "merge_into", sqlite_where=_IS_MERGE, postgresql_where=_IS_MERGE),
@@ -66,6 +67,26 @@ forecasts = Table(
     Column("cause", Text, nullable=False),
     Column("estimates", Text, nullable=False),
     sqlite_with_rowid=False,
+)
+
+# A cache, keyed by the hash of a task's inputs and of the method's or the CNN's version.
+findings = Table(
+    "findings",
+    metadata,
+    Column("task", Key, primary_key=True),
+    Column("finding", Text, nullable=False),
+    Column("lacks_extra", Boolean, nullable=False),
+)
+
+pending_scans = Table(
+    "pending_scans",
+    metadata,
+    Column("patient", Key, primary_key=True),
+    Column("day", Integer, primary_key=True),
+    Column("is_live", Boolean, nullable=False),
+    Column("at_us", BigInteger, nullable=False),
+    Column("claimed_us", BigInteger, nullable=False),
+    Index("pending_scans_in_turn", "claimed_us", "at_us"),
 )
 
 refusals = Table(

@@ -105,5 +105,5 @@ def test_arrays_that_do_not_fit_together_are_refused(model, tmp_path, array, cha
 
 def test_a_folder_that_cannot_be_written_is_named(model, tmp_path):
     (tmp_path / "models").touch()
-    with pytest.raises(RanvierError, match=r"cannot save the model in .*models"):
+    with pytest.raises(RanvierError, match=r"cannot save a file in .*models"):
         save_model(model, tmp_path / "models")

@@ -24,6 +24,10 @@ NEEDED_ROLES = {
     ("POST", "/v1/events"): "ingest",
     ("GET", "/v1/patients/{patient}/predictions"): "read",
     ("GET", "/v1/patients/{patient}/events"): "read",
+    ("POST", "/v1/images"): "ingest",
+    ("GET", "/v1/patients/{patient}/scans"): "read",
+    ("GET", "/v1/patients/{patient}/scans/{date}/lesions.png"): "read",
+    ("GET", "/v1/patients/{patient}/scans/{date}/registration.png"): "read",
     ("POST", "/v1/score"): "score",
     ("POST", "/v1/risks"): "score",
 }

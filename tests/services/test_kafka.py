@@ -219,11 +219,13 @@ def test_killing_one_of_two_workers_mid_stream_loses_and_repeats_nothing(
         assert transaction.run(text("SELECT count(*) FROM events")).scalar() == len(events)
 
 
-def test_a_store_that_is_behind_the_group_catches_up_from_its_own_position(new_cluster):
+def test_a_store_that_is_behind_the_group_catches_up_from_its_own_position(new_cluster, admin):
     cluster = new_cluster(topic_partitions=1)
     cluster.produce(visit("a", "2020-01-01", 2), visit("b", "2020-01-01", 3))
     first = cluster.start_worker()
     cluster.wait_until_drained()
+    group = cluster.settings.topic_prefix
+    wait_until(lambda: 2 in committed_offsets(admin, group), "the group's own offset")
     first.terminate()
     first.wait(30)
 
@@ -235,6 +237,10 @@ def test_a_store_that_is_behind_the_group_catches_up_from_its_own_position(new_c
     cluster.start_worker()
     cluster.wait_until_drained()
     assert edss_in(cluster.workspace) == {("a", "2020-01-01"): 2, ("b", "2020-01-01"): 3}
+
+
+def committed_offsets(admin, group):
+    return [committed.offset for committed in admin.list_group_offsets(group)[group].values()]
 
 
 def deliver(cluster, events_by_offset):

@@ -9,9 +9,9 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from ranvier.models.files import write_whole
 from ranvier.models.networks.devices import Learner
 from ranvier.schemas.errors import RanvierError
+from ranvier.store.files import write_whole
 
 
 @dataclass

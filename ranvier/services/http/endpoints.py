@@ -1,73 +1,43 @@
-"""The API's routes, each declared once for the router, the guard and the OpenAPI document."""
+"""The routes for events and predictions."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
 from starlette.responses import Response
 
-from ranvier.feeds.requests import Submission, TooManyEventsError, read_request
+from ranvier.feeds.requests import Screen, Submission, TooManyEventsError, read_request
 from ranvier.schemas import api
 from ranvier.schemas.events import Event
 from ranvier.schemas.predictions import predictions_of
-from ranvier.schemas.roles import Role
 from ranvier.services import patients
-from ranvier.services.intake import Intake
+from ranvier.services.http.routing import Call, Endpoint, answer, found
+from ranvier.services.scan_files import ScanFileIntake, refuse_files
 from ranvier.services.stateless import score_events
-from ranvier.services.workspace import Workspace
 from ranvier.store import events, registry
 
 JSON_LINES_TYPES = ("application/x-ndjson", "application/jsonl")
 
 
-class Call(NamedTuple):
-    workspace: Workspace
-    intake: Intake
-    request: Request
-    body: bytes
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    method: str
-    path: str
-    summary: str
-    role: Role | None
-    """The role needed besides `admin`. None lets any token in."""
-    handler: Callable[[Call], Response] | None = None
-    """None where BentoML itself does the routing."""
-    takes: Any = None
-    gives: Any = None
-    query: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """The JSON type and the meaning of each query parameter."""
-    is_public: bool = False
-
-
-def answer(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return Response(msgspec.json.encode(content), status, headers, "application/json")
-
-
 def post_events(call: Call) -> Response:
-    submission = _submission(call)
-    result = call.intake.submit(submission.batch)
+    files = ScanFileIntake.from_network(call.service.workspace, is_checked=True)
+    submission = _submission(call, files.take_in)
+    result = call.service.intake.submit(submission.batch)
     content = api.EventsAnswer(
         submission.receipts(result.fates), list(predictions_of(result.forecasts)), result.notices
     )
     if submission.refused and not result.fates:
         return answer(content, 422)
     if not result.forecasts:
-        with call.workspace.database.read() as transaction:
+        with call.service.workspace.database.read() as transaction:
             content.note = None if registry.live(transaction).versions else patients.NO_MODEL
-    return answer(content, 202 if call.intake.is_queued else 200)
+    return answer(content, 202 if call.service.intake.is_queued else 200)
 
 
 def post_score(call: Call) -> Response:
-    submission = _submission(call)
-    with call.workspace.database.read() as transaction:
-        models = call.workspace.live_models(registry.live(transaction))
+    submission = _submission(call, refuse_files)
+    with call.service.workspace.database.read() as transaction:
+        models = call.service.workspace.live_models(registry.live(transaction))
     if not models:
         raise HTTPException(409, patients.NO_MODEL)
     content = api.ScoreAnswer(score_events(models, submission.batch.arrivals), submission.refused)
@@ -76,20 +46,21 @@ def post_score(call: Call) -> Response:
 
 def get_predictions(call: Call) -> Response:
     patient, history = call.request.path_params["patient"], _query(call, "history", False)
-    with call.workspace.database.read() as transaction:
-        return _found(patients.predictions_for(transaction, patient, history=history))
+    with call.service.workspace.database.read() as transaction:
+        return answer(found(patients.predictions_for(transaction, patient, history=history)))
 
 
 def get_events(call: Call) -> Response:
     patient, sequence = call.request.path_params["patient"], _query(call, "sequence", events.NOW)
-    with call.workspace.database.read() as transaction:
-        return _found(patients.events_for(transaction, patient, min(max(sequence, 0), events.NOW)))
+    with call.service.workspace.database.read() as transaction:
+        as_of = min(max(sequence, 0), events.NOW)
+        return answer(found(patients.events_for(transaction, patient, as_of)))
 
 
-def _submission(call: Call) -> Submission:
+def _submission(call: Call, screen: Screen) -> Submission:
     is_json_lines = call.request.headers.get("content-type", "").startswith(JSON_LINES_TYPES)
     try:
-        return read_request(call.body, is_json_lines=is_json_lines)
+        return read_request(call.body.read(), screen, is_json_lines=is_json_lines)
     except TooManyEventsError as error:
         raise HTTPException(413, str(error)) from None
 
@@ -100,12 +71,6 @@ def _query(call: Call, name: str, default: Any) -> Any:
         return msgspec.convert(value, type(default), strict=False)
     except msgspec.ValidationError as error:
         raise HTTPException(400, f"{name}: {error}") from None
-
-
-def _found(content: object) -> Response:
-    if content is None:
-        raise HTTPException(404, "no event has named this patient")
-    return answer(content)
 
 
 API = [

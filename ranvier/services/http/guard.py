@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import compile_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -13,9 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from ranvier.monitoring import metrics
 from ranvier.schemas.api import Problem
 from ranvier.schemas.errors import RanvierError
-from ranvier.services.http.endpoints import Endpoint, answer
-
-LARGEST_BODY_BYTES = 16_000_000
+from ranvier.services.http.routing import Endpoint, answer
 
 
 class Guard:
@@ -45,15 +44,18 @@ class Guard:
             await send(message)
 
         try:
-            await self._admit(scope, matching)
-            await self._app(scope, await _bounded(scope, receive), counted_send)
+            endpoint = await self._admit(scope, matching)
+            body = _limited(scope, receive, endpoint.largest_body_bytes)
+            if endpoint.handler is None:
+                body = await _read_ahead(scope, body)
+            await self._app(scope, body, counted_send)
         except (HTTPException, RanvierError) as error:
             await problem(error)(scope, receive, counted_send)
 
-    async def _admit(self, scope: Scope, matching: list[Endpoint]) -> None:
+    async def _admit(self, scope: Scope, matching: list[Endpoint]) -> Endpoint:
         endpoint = next((e for e in matching if e.method == scope["method"]), None)
         if endpoint is not None and endpoint.is_public:
-            return
+            return endpoint
         scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
         is_bearer = scheme.lower() == "bearer"
         role = await run_in_threadpool(self._role_of, token.strip()) if is_bearer else None
@@ -67,6 +69,7 @@ class Guard:
             raise HTTPException(405, f"this route takes {allowed}", {"Allow": allowed})
         if endpoint.role not in (None, role) and role != "admin":
             raise HTTPException(403, f"this route needs a token with the role {endpoint.role}")
+        return endpoint
 
 
 def problem(error: Exception) -> Response:
@@ -76,23 +79,29 @@ def problem(error: Exception) -> Response:
     return answer(Problem(str(error)), 503, {"Retry-After": "5"})
 
 
-async def _bounded(scope: Scope, receive: Receive) -> Receive:
-    """Read the whole body, up to the limit, and give a `receive` that repeats it."""
-    too_large = HTTPException(413, f"a request may take {LARGEST_BODY_BYTES:,} bytes at most")
-    if int(Headers(scope=scope).get("content-length", 0)) > LARGEST_BODY_BYTES:
+def _limited(scope: Scope, receive: Receive, limit: int) -> Receive:
+    too_large = HTTPException(413, f"this request may take {limit:,} bytes at most")
+    if int(Headers(scope=scope).get("content-length", 0)) > limit:
         raise too_large
-    body, has_more = bytearray(), True
-    while has_more:
+    received = 0
+
+    async def counted_receive() -> Message:
+        nonlocal received
         message = await receive()
         if message["type"] == "http.disconnect":
             raise HTTPException(400, "the request ended early")
-        body += message.get("body", b"")
-        if len(body) > LARGEST_BODY_BYTES:
+        if (received := received + len(message.get("body", b""))) > limit:
             raise too_large
-        has_more = message.get("more_body", False)
-    unread = [{"type": "http.request", "body": bytes(body)}]
+        return message
+
+    return counted_receive
+
+
+async def _read_ahead(scope: Scope, receive: Receive) -> Receive:
+    """Meet the limit here, since BentoML would answer 500 if it met it while reading."""
+    unread: list[Message] = [{"type": "http.request", "body": await Request(scope, receive).body()}]
 
     async def repeat() -> Message:
-        return unread.pop() if unread else await receive()
+        return unread.pop() if unread else {"type": "http.disconnect"}
 
     return repeat

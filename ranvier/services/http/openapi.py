@@ -5,9 +5,10 @@ from importlib.metadata import version
 from typing import Any
 
 import msgspec
+from starlette.routing import compile_path
 
 from ranvier.schemas.api import Problem
-from ranvier.services.http.endpoints import Endpoint
+from ranvier.services.http.routing import Endpoint
 
 
 def openapi_document(endpoints: Sequence[Endpoint]) -> dict[str, Any]:
@@ -18,7 +19,7 @@ def openapi_document(endpoints: Sequence[Endpoint]) -> dict[str, Any]:
     schemas = dict(zip(types, references, strict=True))
     paths: dict[str, dict[str, Any]] = {}
     for endpoint in endpoints:
-        path = endpoint.path.replace(":path}", "}")
+        path = compile_path(endpoint.path)[1]
         paths.setdefault(path, {})[endpoint.method.lower()] = _operation(endpoint, schemas)
     return {
         "openapi": "3.1.0",
@@ -41,10 +42,10 @@ def _operation(endpoint: Endpoint, schemas: dict[Any, dict[str, Any]]) -> dict[s
         {"name": name, "in": "query", "description": meaning, "schema": {"type": json_type}}
         for name, (json_type, meaning) in endpoint.query.items()
     ]
-    if "{patient" in endpoint.path:
-        parameters.append(
-            {"name": "patient", "in": "path", "required": True, "schema": {"type": "string"}}
-        )
+    parameters += [
+        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+        for name in compile_path(endpoint.path)[2]
+    ]
     operation = {
         "summary": endpoint.summary,
         "security": []
@@ -58,4 +59,6 @@ def _operation(endpoint: Endpoint, schemas: dict[Any, dict[str, Any]]) -> dict[s
     }
     if endpoint.takes is not None:
         operation["requestBody"] = {"required": True, **body(endpoint.takes)}
+    if endpoint.is_upload:
+        operation["requestBody"] = {"required": True, "content": {"application/octet-stream": {}}}
     return operation

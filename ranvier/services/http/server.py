@@ -1,18 +1,18 @@
-"""Running the BentoML service in this process."""
+"""Running a BentoML service in this process."""
 
 import socket
+from typing import Any
 
+import bentoml
 import uvicorn
 
 from ranvier.schemas.errors import RanvierError
-from ranvier.services.http.service import build_service
-from ranvier.services.workspace import Workspace
 
 
 class Server:
     """Listens from the moment it is made, so that a port in use is a plain error."""
 
-    def __init__(self, workspace: Workspace, host: str, port: int) -> None:
+    def __init__(self, service: bentoml.Service[Any], host: str, port: int) -> None:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             self._socket = socket.create_server((host, port), family=family, backlog=1024)
@@ -23,7 +23,7 @@ class Server:
         # Accepted connections inherit this. Without it a small answer can wait 40 ms for an ACK.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
-        app = build_service(lambda: workspace).to_asgi()
+        app = service.to_asgi()
         config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", lifespan="on")
         self._uvicorn = uvicorn.Server(config)
 

@@ -23,6 +23,7 @@ from ranvier.services.kafka.progress import (
 from ranvier.services.kafka.records import Record, decode
 from ranvier.services.kafka.topics import Log, reaching_kafka
 from ranvier.services.pipeline import Pipeline
+from ranvier.services.scan_files import ScanFileIntake
 from ranvier.services.workspace import Workspace
 from ranvier.store.positions import OvertakenError
 
@@ -33,6 +34,7 @@ class Consumption:
     def __init__(self, workspace: Workspace, pipeline: Pipeline) -> None:
         self._workspace = workspace
         self._pipeline = pipeline
+        self._files = ScanFileIntake.from_network(workspace, is_checked=False)
         self._logs: list[Log] = []
 
     def resume_offsets(self) -> dict[tuple[str, int], int]:
@@ -62,7 +64,7 @@ class Consumption:
             for key, delivered in by_partition.items():
                 before = progress[key].position
                 if unapplied := self._unapplied(before, delivered):
-                    moves.append((before, _decode_into(batch, before, unapplied)))
+                    moves.append((before, self._decode_into(batch, before, unapplied)))
             try:
                 if moves:
                     self._pipeline.apply(batch, moves)
@@ -102,10 +104,9 @@ class Consumption:
             if r.offset in wanted
         ]
 
-
-def _decode_into(batch: Batch, position: Position, records: Iterable[Record]) -> Position:
-    stamp_us = position.last_stamp_us
-    for record in records:
-        item, stamp_us = decode(record, stamp_us)
-        batch.add(item)
-    return position._replace(next_offset=record.offset + 1, last_stamp_us=stamp_us)
+    def _decode_into(self, batch: Batch, position: Position, records: Iterable[Record]) -> Position:
+        stamp_us = position.last_stamp_us
+        for record in records:
+            item, stamp_us = decode(record, stamp_us)
+            batch.add(self._files.take_in(item))
+        return position._replace(next_offset=record.offset + 1, last_stamp_us=stamp_us)

@@ -13,14 +13,13 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import faust
-from faust.transport.drivers import aiokafka as driver
-from faust.types import TP
 
 from ranvier.schemas.errors import UnavailableError
+from ranvier.services.imaging_work import POLL_S, ImagingWork
 from ranvier.services.kafka.consumption import Consumption
 from ranvier.services.kafka.publisher import Publisher
-from ranvier.services.kafka.records import Record
 from ranvier.services.kafka.topics import Topics, ensure_topics
+from ranvier.services.kafka.transport import store_transport
 from ranvier.services.pipeline import Pipeline
 from ranvier.services.remote_scorer import remote_scorer
 from ranvier.services.workspace import Workspace
@@ -30,6 +29,7 @@ T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
+_BUNDLES_IN_HAND = 16
 _GATHER_S = 0.02
 _OUTBOX_POLL_S = 0.5
 _TOPIC_CHECK_S = 15
@@ -41,19 +41,28 @@ def run_worker(workspace: Workspace) -> None:
 
     async def main() -> None:
         async with Publisher(workspace.settings) as publisher:
-            await Worker(workspace, consumption, publisher).run()
+            await Worker(workspace, consumption, imaging, publisher).run()
 
     ensure_topics(workspace.settings)
     with remote_scorer(workspace) as scorer:
-        consumption = Consumption(workspace, Pipeline(workspace, scorer))
+        pipeline = Pipeline(workspace, scorer.risks)
+        consumption = Consumption(workspace, pipeline)
+        imaging = ImagingWork(workspace, pipeline, scorer.scan_scores)
         consumption.resume_offsets()
         asyncio.run(main())
 
 
 class Worker:
-    def __init__(self, workspace: Workspace, consumption: Consumption, publisher: Publisher):
+    def __init__(
+        self,
+        workspace: Workspace,
+        consumption: Consumption,
+        imaging: ImagingWork,
+        publisher: Publisher,
+    ) -> None:
         self._workspace = workspace
         self._consumption = consumption
+        self._imaging = imaging
         self._publisher = publisher
         self._loop = asyncio.get_running_loop()
         self._busy = asyncio.Lock()
@@ -74,6 +83,7 @@ class Worker:
             )
         ]
         await self._stopping.wait()
+        self._imaging.stopping.set()
         async with self._busy:
             for duty in duties:
                 duty.cancel()
@@ -91,32 +101,47 @@ class Worker:
             topic_allow_declare=False,
             topic_disable_leader=True,
             table_standby_replicas=0,
-            stream_buffer_maxsize=2 * settings.batch_size,
+            broker_max_poll_records=settings.batch_size,
+            stream_buffer_maxsize=_BUNDLES_IN_HAND,
             stream_recovery_delay=0,
             stream_wait_empty=False,
             broker_session_timeout=20,
             loop=self._loop,
         )
-        app.transport = _transport_resuming_from(self._resume_offsets)(app.conf.broker, app)
+        app.transport = store_transport(self._resume_offsets)(app.conf.broker, app)
         inputs = app.topic(
             *Topics.of(settings).inputs, key_serializer="raw", value_serializer="raw"
         )
         app.agent(inputs, name="pipeline")(self._consume)
+        # The work is in the store, where it outlives a rebalance. The channel only wakes the agent.
+        wake_ups = app.channel()
+        app.agent(wake_ups, name="imaging")(self._work_on_scans)
+
+        async def wake(_: faust.App) -> None:
+            if wake_ups.empty():
+                await wake_ups.send(value=None)
+
+        app.timer(POLL_S)(wake)
         return app
 
+    async def _work_on_scans(self, wake_ups: Any) -> None:
+        """This never takes the pipeline agent's lock, so visits flow while scans are processed."""
+        async for _ in wake_ups:
+            while await asyncio.to_thread(self._imaging.step_and_log):
+                pass
+
     async def _consume(self, stream: Any) -> None:
-        batch_size = self._workspace.settings.batch_size
-        await self._ending_the_worker(self._apply(stream.noack().noack_take(batch_size, _GATHER_S)))
+        batches = stream.noack().noack_take(_BUNDLES_IN_HAND, within=_GATHER_S)
+        await self._ending_the_worker(self._apply(batches))
 
     async def _apply(self, batches: AsyncIterator[list[Any]]) -> None:
+        size = self._workspace.settings.batch_size
         async for events in batches:
-            records = [
-                Record(m.topic, m.partition, m.offset, int(m.timestamp * 1e6), m.value, m.headers)
-                for m in (event.message for event in events)
-            ]
-            async with self._busy:
-                await self._patiently(self._consumption.apply, records)
-                await self._patiently(self._send_outbox)
+            records = [record for event in events for record in event.message.value]
+            for start in range(0, len(records), size):
+                async with self._busy:
+                    await self._patiently(self._consumption.apply, records[start : start + size])
+                    await self._patiently(self._send_outbox)
             for event in events:
                 event.ack()  # only so that Kafka's own tools can show the group's lag
 
@@ -157,23 +182,3 @@ class Worker:
             self._failure = self._failure or error
         finally:
             self._stopping.set()
-
-
-def _transport_resuming_from(
-    offsets: Callable[[], Awaitable[Mapping[tuple[str, int], int]]],
-) -> type[driver.Transport]:
-    """Faust seeks to the committed offsets after each rebalance. Ours are the store's."""
-
-    class StoreConsumer(driver.Consumer):
-        async def seek_to_committed(self) -> Mapping[TP, int]:
-            stored = await offsets()
-            assigned = {partition: stored[partition] for partition in self.assignment()}
-            for partition, offset in assigned.items():
-                await self.seek(partition, offset)
-            log.info("consuming %d partitions", len(assigned))
-            return assigned
-
-    class StoreTransport(driver.Transport):
-        Consumer = StoreConsumer
-
-    return StoreTransport
