@@ -15,6 +15,9 @@ from torch.nn.functional import conv3d, max_pool3d, pad
 Block = tuple[int, int, int]
 """How many voxels along each axis, 1 or 2, become channels."""
 
+# Scoring on a CPU goes by slabs: a whole scan's responses are 50 MB, of fresh pages at every call.
+_SLAB_DEPTH = 24
+
 
 def pooled_convolution(volumes: Tensor, filters: Tensor, block: Block) -> Tensor:
     """`max_pool3d(conv3d(volumes, filters, padding="same"), 2)`, with channels last in memory.
@@ -22,10 +25,21 @@ def pooled_convolution(volumes: Tensor, filters: Tensor, block: Block) -> Tensor
     The volumes' sides are even and the filters' odd.
     """
     margin = filters.shape[-1] // 2
-    folded = _fold(pad(volumes, [margin] * 6), block)
-    responses = conv3d(folded, _shifted_and_folded(filters, block))
+    padded = pad(volumes, [margin] * 6)
+    folded_filters = _shifted_and_folded(filters, block)
+
+    def pooled(slab: Tensor) -> Tensor:
+        return _pool(conv3d(_fold(slab, block), folded_filters), block)
+
+    if not volumes.is_cpu or torch.is_grad_enabled():
+        return pooled(padded)
+    starts = range(0, volumes.shape[2], _SLAB_DEPTH)
+    return torch.cat([pooled(padded[:, :, i : i + _SLAB_DEPTH + 2 * margin]) for i in starts], 2)
+
+
+def _pool(responses: Tensor, block: Block) -> Tensor:
     # Laying each block's responses along the last axis moves nothing in memory.
-    in_line = responses.movedim(1, -1).unflatten(-1, (-1, len(filters))).flatten(3, 4)
+    in_line = responses.movedim(1, -1).unflatten(-1, (math.prod(block), -1)).flatten(3, 4)
     window = (2 // block[0], 2 // block[1], 2 * block[0] * block[1])
     return max_pool3d(in_line.movedim(-1, 1), window)
 

@@ -1,0 +1,1 @@
+"""The thesis network timed beside plain SciPy and eager PyTorch: see docs/networks.md."""
