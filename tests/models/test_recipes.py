@@ -48,6 +48,12 @@ def test_the_core_is_what_remains_of_the_defaults_unless_it_is_named(written):
     assert (recipe.features, recipe.core_features) == (["edss", "extra_gfap"], ["extra_gfap"])
 
 
+def test_the_cnn_goes_with_its_score_unless_it_is_named(written):
+    assert (written("").cnn, written('features = ["edss"]').cnn) == ("compact", "none")
+    recipe = written('features = ["edss"]\ncnn = "lmdln"')
+    assert (recipe.cnn, recipe.features) == ("lmdln", ["edss", "cnn_score"])
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -55,6 +61,8 @@ def test_the_core_is_what_remains_of_the_defaults_unless_it_is_named(written):
         ("feature = []", "unknown field `feature`"),
         ("features = []", "features"),
         ('more_features = ["edds"]', "there is no feature 'edds'"),
+        ('cnn = "codln"', "Invalid enum value 'codln'"),
+        ('more_features = ["cnn_score_change"]', "'cnn_score_change' cannot be learnt from"),
         ("[outcomes.pira]", "outcome 'pira' needs a `rule`"),
         ("[outcomes.spms]\npira_only = true", "outcome 'spms': .*unknown field `pira_only`"),
         ("[outcomes.spms]\nhorizons_years = [0.5]", "outcome 'spms': .*horizons_years"),
