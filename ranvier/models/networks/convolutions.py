@@ -39,7 +39,8 @@ def pooled_convolution(volumes: Tensor, filters: Tensor, block: Block) -> Tensor
 
 def _pool(responses: Tensor, block: Block) -> Tensor:
     # Laying each block's responses along the last axis moves nothing in memory.
-    in_line = responses.movedim(1, -1).unflatten(-1, (math.prod(block), -1)).flatten(3, 4)
+    count, _, depth, height, width = responses.shape
+    in_line = responses.movedim(1, -1).reshape(count, depth, height, width * math.prod(block), -1)
     window = (2 // block[0], 2 // block[1], 2 * block[0] * block[1])
     return max_pool3d(in_line.movedim(-1, 1), window)
 

@@ -47,7 +47,7 @@ class Convolutions(nn.Module):
 
     def scan_by_scan(self, volumes: Tensor) -> Tensor:
         """A CPU gains nothing from a batch, and alone a scan can skip its dropped filters."""
-        scans = zip(volumes.split(1), *self._spatial_dropout(volumes), strict=True)
+        scans = zip(torch.split(volumes, 1), *self._spatial_dropout(volumes), strict=True)
         return torch.cat([self._with_kept_filters(volume, gains) for volume, *gains in scans])
 
     def _with_kept_filters(self, volume: Tensor, gains: Sequence[Tensor]) -> Tensor:
@@ -87,7 +87,7 @@ class LmDln(nn.Module):
     def _lesion_features(self, maps: Tensor) -> Tensor:
         convolved = self.convolutions(self.scaling(maps).unsqueeze(1)).flatten(1)
         # A product with many rows sums in another order, which would tie a score to its batch.
-        parts = convolved.split(1) if maps.is_cpu and not self.training else [convolved]
+        parts = torch.split(convolved, 1) if maps.is_cpu and not self.training else [convolved]
         return leaky_relu(torch.cat([self.dense(part) for part in parts]), SLOPE)
 
     def _logits(self, features: Tensor) -> Tensor:
