@@ -17,6 +17,7 @@ from ranvier.models.scans import LatestScans
 from ranvier.models.survival import Survival
 
 _LEAST_SPREAD = 1e-6
+_CURVED_UNTIL = 5
 
 
 def fit_hazard_network(
@@ -60,7 +61,9 @@ def fit_hazard_network(
 def poisson_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """The default model's likelihood. Targets are the events seen and the events expected."""
     events, expected = targets.unbind(1)
-    return (expected * logits.exp() - events * logits).mean()
+    # An untrained network can be wildly wrong, so past a limit the exponential goes on straight.
+    ratios = logits.clamp(max=_CURVED_UNTIL).exp() * (1 + (logits - _CURVED_UNTIL).relu())
+    return (expected * ratios - events * logits).mean()
 
 
 def _logits(cnn: Cnn, scans: LatestScans) -> Floats:

@@ -38,3 +38,9 @@ def test_the_loss_differs_from_poissons_likelihood_by_a_constant():
         return loss + poisson.logpmf(events, expected * np.exp(logits)).mean()
 
     assert difference([0.5, -1.0, 2.0]) == pytest.approx(difference([0.0, 0.0, 0.0]))
+
+
+def test_a_wild_logit_is_pulled_back_without_overflow():
+    logits = torch.tensor([500.0], requires_grad=True)
+    poisson_loss(logits, torch.tensor([[1.0, 0.2]])).backward()
+    assert 0 < logits.grad.item() < np.inf
