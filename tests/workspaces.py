@@ -6,13 +6,12 @@ import os
 import subprocess
 
 from ranvier.feeds.batches import Batch
-from ranvier.models.files import save_model
 from ranvier.schemas.dates import next_stamp_us
 from ranvier.schemas.decoding import event_from_fields
 from ranvier.schemas.intake import Arrival
 from ranvier.services.exports import Exports
 from ranvier.services.pipeline import Pipeline
-from ranvier.services.promotion import promote
+from ranvier.services.promotion import promote, register
 from tests.servers import RANVIER
 
 
@@ -39,14 +38,16 @@ def send(workspace, *events, **options):
 
 def go_live(workspace, model):
     workspace.mark_as_demo()
-    save_model(model, workspace.models_folder)
+    register(workspace, model)
     promote(workspace, model, replace=True)
     return workspace
 
 
 def table(workspace, name, **options):
     with workspace.database.read() as transaction:
-        columns, rows = getattr(Exports(transaction, lambda _: None), name)(**options)
+        columns, rows = getattr(
+            Exports(transaction, lambda _: None, workspace.live_cnns(transaction)), name
+        )(**options)
         return [dict(zip(columns, row, strict=True)) for row in rows]
 
 

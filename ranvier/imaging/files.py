@@ -3,12 +3,12 @@
 The server imports this module, so NumPy and nibabel are loaded only when a file is checked.
 """
 
-import gzip
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
+
+from isal import igzip, isal_zlib
 
 from ranvier.imaging.aseg_stats import is_aseg_stats, read_aseg_stats
 from ranvier.schemas.errors import InvalidImageError
@@ -47,9 +47,9 @@ def unpacked(path: Path) -> Iterator[BufferedIOBase]:
             yield file
             return
         try:
-            with gzip.open(file) as stream:
+            with igzip.IGzipFile(fileobj=file) as stream:
                 yield stream
         except EOFError:
             raise InvalidImageError(TRUNCATED) from None
-        except (gzip.BadGzipFile, zlib.error):
+        except (igzip.BadGzipFile, isal_zlib.error):
             raise InvalidImageError("the file's compression is damaged; send it again") from None

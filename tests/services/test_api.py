@@ -3,22 +3,17 @@
 import base64
 import json
 import sys
-from contextlib import contextmanager
 from pathlib import Path
-from types import SimpleNamespace
 from urllib.parse import quote
 
-import httpx
 import numpy as np
 import psutil
 import pytest
 
-from ranvier.schemas.roles import ROLES
-from ranvier.schemas.settings import Settings
-from ranvier.services.workspace import Workspace
 from ranvier.store import tokens
-from tests.servers import RANVIER, ROOT, free_ports, http_service
-from tests.workspaces import environment, go_live, merge, table, visit
+from tests.deployments import served
+from tests.servers import RANVIER, ROOT
+from tests.workspaces import merge, table, visit
 
 NEEDED_ROLES = {
     ("POST", "/v1/events"): "ingest",
@@ -31,30 +26,6 @@ NEEDED_ROLES = {
     ("POST", "/v1/score"): "score",
     ("POST", "/v1/risks"): "score",
 }
-
-
-@contextmanager
-def served(folder, command, model=None, **options):
-    (port,), log = free_ports(1), folder / "serve.log"
-    env = environment(folder / "home") | {"BENTOML_HOME": str(folder / "bentoml")}
-    with Workspace(folder / "home", Settings()) as workspace:
-        if model:
-            go_live(workspace, model)
-        bearers = {
-            role: {"Authorization": f"Bearer {token}"}
-            for role in ROLES
-            for token in [workspace.database.write(lambda tx, r=role: tokens.create(tx, r, ""))]
-        }
-        url = f"http://127.0.0.1:{port}"
-        with (
-            http_service([*command, "--port", port], port, log, env=env, **options) as process,
-            httpx.Client(
-                base_url=url, headers=bearers["admin"], trust_env=False, timeout=60
-            ) as api,
-        ):
-            yield SimpleNamespace(
-                api=api, bearers=bearers, workspace=workspace, log=log, process=process
-            )
 
 
 @pytest.fixture(scope="module")

@@ -1,10 +1,8 @@
 """The cluster path, on a real broker, with real worker and scorer processes."""
 
-import itertools
 import json
 import random
-import subprocess
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 import httpx
 import msgspec
@@ -14,99 +12,18 @@ from sqlalchemy import text
 
 from ranvier.schemas.settings import Settings
 from ranvier.services.kafka.consumption import Consumption
-from ranvier.services.kafka.progress import checked_progress
 from ranvier.services.kafka.records import Record
 from ranvier.services.kafka.topics import ensure_topics
 from ranvier.services.pipeline import Pipeline
 from ranvier.services.workspace import Workspace
 from ranvier.simulation.cohort import simulate
-from ranvier.store import outbox
-from tests.servers import RANVIER, ROOT, free_ports, http_service, running, wait_until
+from tests.deployments import risks_in
+from tests.servers import ROOT, wait_until
 from tests.workspaces import environment, go_live, ranvier, rows_of, send, table, visit
-
-PREFIXES = (f"test{number}" for number in itertools.count())
-
-
-class Cluster:
-    def __init__(self, stack, folder, kcat, **settings):
-        self.stack, self.folder, self.kcat = stack, folder, kcat
-        self.settings = Settings(port=free_ports(1)[0], **settings)
-        self.env = environment(folder / "home", **msgspec.structs.asdict(self.settings))
-        self.workspace = stack.enter_context(Workspace(folder / "home", self.settings))
-        self.worker_log = folder / "worker.log"
-        ensure_topics(self.settings)
-
-    def topic(self, name):
-        return f"{self.settings.topic_prefix}.{name}"
-
-    def start_service(self):
-        command, log = [*RANVIER, "serve"], self.folder / "serve.log"
-        return self.stack.enter_context(
-            http_service(command, self.settings.port, log, env=self.env)
-        )
-
-    def start_worker(self):
-        return self.stack.enter_context(
-            running([*RANVIER, "worker"], self.worker_log, env=self.env)
-        )
-
-    def produce(self, *events):
-        """Write unkeyed records with kcat, as a producer that knows nothing of Ranvier would."""
-        lines = [e if isinstance(e, bytes) else msgspec.json.encode(e) for e in events]
-        self._kcat("-P", "-t", self.topic("visits"), input=b"\n".join(lines))
-
-    def read(self, name):
-        return [json.loads(m) for m in self._kcat("-Ceq", "-t", self.topic(name)).splitlines()]
-
-    def lag(self):
-        return sum(progress.lag for progress in checked_progress(self.workspace).values())
-
-    def wait_until_drained(self):
-        def is_drained():
-            lag = self.lag()
-            with self.workspace.database.read() as transaction:
-                return lag == 0 and outbox.count(transaction) == 0
-
-        try:
-            wait_until(is_drained, "the workers")
-        except TimeoutError:
-            pytest.fail(self.worker_log.read_text())
-
-    def published_risks(self):
-        """What a consumer holds after keeping the highest sequence of each key."""
-        messages = sorted(self.read("predictions"), key=lambda message: message["sequence"])
-        folded = {key_of(message): message["risk"] for message in messages}
-        return {key: risk for key, risk in folded.items() if risk is not None}
-
-    def _kcat(self, *arguments, **options):
-        command = [self.kcat, "-b", self.settings.kafka_brokers, *arguments]
-        return subprocess.run(
-            command, capture_output=True, check=True, timeout=60, **options
-        ).stdout
-
-
-def key_of(row):
-    return row["patient"], row["date"], row["outcome"], int(row["horizon_years"])
-
-
-def risks_in(rows):
-    return {key_of(row): float(row["risk"]) for row in rows}
 
 
 def edss_in(workspace):
     return {(row["patient"], row["date"]): row["edss"] for row in table(workspace, "visits")}
-
-
-@pytest.fixture
-def new_cluster(kafka, kcat, tmp_path):
-    with ExitStack() as stack:
-        yield lambda **settings: Cluster(
-            stack,
-            tmp_path,
-            kcat,
-            kafka_brokers=kafka,
-            **{"topic_prefix": next(PREFIXES), **settings},
-        )
 
 
 @pytest.fixture
