@@ -32,9 +32,11 @@ for name in ("home", "debug", *Settings.__struct_fields__):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
+    """CI can install every program that a test needs, so there only a GPU may be missing."""
     report = yield
-    if report.skipped and os.environ.get("RANVIER_TEST_NO_SKIPS"):
+    needs_gpu = item.get_closest_marker("gpu") is not None
+    if report.skipped and os.environ.get("RANVIER_TEST_NO_SKIPS") and not needs_gpu:
         report.outcome, report.longrepr = "failed", f"skipped: {report.longrepr[2]}"
     return report
 

@@ -47,9 +47,9 @@ def unpacked(path: Path) -> Iterator[BufferedIOBase]:
             yield file
             return
         try:
-            with igzip.IGzipFile(fileobj=file) as stream:
+            with igzip.IGzipFile(fileobj=file) as stream:  # type: ignore[no-untyped-call]
                 yield stream
         except EOFError:
             raise InvalidImageError(TRUNCATED) from None
-        except (igzip.BadGzipFile, isal_zlib.error):
+        except (igzip.BadGzipFile, isal_zlib.error):  # type: ignore[misc]
             raise InvalidImageError("the file's compression is damaged; send it again") from None

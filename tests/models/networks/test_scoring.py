@@ -60,6 +60,7 @@ def test_a_scan_that_overflows_half_precision_is_scored_in_full(network, imitate
     assert scorer.score(far) == pytest.approx(exact, rel=1e-3)
 
 
+@pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 def test_cuda_is_taken_and_agrees_with_the_cpu(network):
     on_gpu, on_cpu = CnnScorer(cnn_of(network)), CnnScorer(cnn_of(network), "cpu")
