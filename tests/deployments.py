@@ -78,10 +78,10 @@ class Cluster:
             running([*RANVIER, "worker"], self.worker_log, env=self.env)
         )
 
-    def produce(self, *events, topic="visits"):
+    def produce(self, *events, topic="visits", codec="none"):
         """Write unkeyed records with kcat, as a producer that knows nothing of Ranvier would."""
         lines = [e if isinstance(e, bytes) else msgspec.json.encode(e) for e in events]
-        self._kcat("-P", "-t", self.topic(topic), input=b"\n".join(lines))
+        self._kcat("-P", "-z", codec, "-t", self.topic(topic), input=b"\n".join(lines))
 
     def read(self, name):
         return [json.loads(m) for m in self._kcat("-Ceq", "-t", self.topic(name)).splitlines()]

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ranvier.models.model import Model
     from ranvier.services.exports import Exports, Table
 
+_BY_RECIPE = ("outcomes", "episodes", "features")
 _TABLES = (
     "predictions",
     "outcomes",
@@ -56,6 +57,11 @@ def export(
     rejected     refused input, with its cause and place
     notices      conflicts, resends and other things worth a look
     """
+    if (reasons or history) and what != "predictions":
+        raise click.UsageError("--reasons and --history go with predictions")
+    if recipe and what not in _BY_RECIPE:
+        raise click.UsageError("--recipe goes with outcomes, episodes and features")
+
     from ranvier.feeds.writing import WRITERS
     from ranvier.services.exports import Exports
     from ranvier.services.patients import NO_MODEL
@@ -68,7 +74,7 @@ def export(
             exports = Exports(transaction, bar.advance, workspace.live_cnns(transaction))
             if what == "predictions":
                 table = exports.predictions(history=history, without_risk=reasons)
-            elif what in ("outcomes", "episodes", "features"):
+            elif what in _BY_RECIPE:
                 table = _by_recipe(exports, what, recipe, workspace.live_models(live))
             else:
                 table = getattr(exports, what)()

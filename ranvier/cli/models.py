@@ -124,7 +124,7 @@ def promote_(home: Path | None, version: str) -> None:
 @home_option
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def import_(home: Path | None, file: Path) -> None:
-    """Copy in a model FILE from another workspace's models folder.
+    """Copy in a model FILE from another workspace's models folder, under its own name.
 
     As after training, it goes live for the outcomes that have no model yet.
     """

@@ -1,32 +1,34 @@
 """Disease-modifying drugs by efficacy class."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 EFFICACY_CLASSES = ("none", "platform", "moderate", "high")
 
-# Generic names, then brands. A drug is recognised by any one whole word of its name.
+# Generic names, then brands. Each is the start of a word, without accents, so that it also fits
+# "Interferonbeta", "Glatirameracetat" and "cladribina".
 _NAMES = {
     "platform": """
-        interferon peginterferon ifn ifnb glatiramer teriflunomide azathioprine
+        interferon peginterferon ifn glatiramer teriflunomid azathioprin azatioprin
         avonex rebif betaferon betaseron extavia plegridy copaxone glatopa aubagio""",
     "moderate": """
-        dimethyl diroximel monomethyl dimethylfumarate dmf fingolimod siponimod ozanimod ponesimod
-        cladribine daclizumab
+        dimethyl dimetil diroximel monomethyl dmf bg-?12 fingolimod siponimod ozanimod ponesimod
+        cladribin daclizumab
         tecfidera vumerity bafiertam gilenya tascenso mayzent zeposia ponvory mavenclad zinbryta""",
     "high": """
-        natalizumab ocrelizumab ofatumumab ublituximab rituximab alemtuzumab mitoxantrone
-        cyclophosphamide ahsct hsct
+        natalizumab ocrelizumab ofatumumab ublituximab rituximab alemtuzumab mitoxantron
+        cyclophosphamid ciclofosfamid ahsct hsct
         tysabri tyruko ocrevus kesimpta briumvi mabthera rituxan lemtrada novantrone""",
 }
-_EFFICACY = {
-    name: EFFICACY_CLASSES.index(efficacy)
+_PATTERNS = {
+    EFFICACY_CLASSES.index(efficacy): re.compile(rf"(?<![a-z])(?:{'|'.join(names.split())})")
     for efficacy, names in _NAMES.items()
-    for name in names.split()
 }
 
 
 @lru_cache(maxsize=4096)
 def efficacy_of(drug: str) -> int:
     """The drug's position in `EFFICACY_CLASSES`: 0 unless it is known to modify the disease."""
-    return max((_EFFICACY.get(word, 0) for word in re.findall("[a-z]+", drug.lower())), default=0)
+    plain = unicodedata.normalize("NFKD", drug).encode("ascii", "ignore").decode().lower()
+    return max((rank for rank, pattern in _PATTERNS.items() if pattern.search(plain)), default=0)

@@ -27,6 +27,7 @@ from ranvier.schemas.events import (
     Relapse,
     Retraction,
     Treatment,
+    Visit,
     own_measures,
     type_of,
 )
@@ -103,6 +104,8 @@ def _facts(event: Event, day: int) -> Iterator[tuple[str, int, float]]:
         yield from _treatment_facts(event, day)
     else:
         yield type_of(event), day, 1
+    if isinstance(event, Visit) and event.simulated:
+        yield "simulated", day, 1  # so that an exported visit keeps its mark
     if isinstance(event, Patient):
         yield from _life_dates(event)
     event_type = type(event)

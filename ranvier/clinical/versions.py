@@ -13,6 +13,9 @@ from ranvier.schemas.intake import Arrival, Fate
 from ranvier.schemas.records import Version
 from ranvier.schemas.scans import Scan
 
+Identity = tuple[str, str]
+Rank = tuple[int, ...]
+
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
 
@@ -44,60 +47,72 @@ def _scan_of(mri: Mri) -> str | None:
     return _encode(msgspec.convert(mri, Scan, from_attributes=True)).decode()
 
 
-def precedence(version: Version) -> tuple[int, bool, int]:
-    """The later version wins. At the same instant a retraction does, and then content decides."""
-    return version.recorded_us, version.type == "retraction", version.digest
+def has_derived_id(version: Version) -> bool:
+    return version.type != "retraction" and "id" not in msgspec.json.decode(version.body)
+
+
+def _ranks(version: Version, rival: Version) -> tuple[Rank, Rank]:
+    """The later version wins. At the same instant a retraction does, and then content decides.
+
+    Versions with a derived id and one stamp rank equally, and all count. They are the rows of one
+    record, and must add up whether or not they arrive together.
+    """
+    if version.recorded_us != rival.recorded_us:
+        return (version.recorded_us,), (rival.recorded_us,)
+    return _rank_at_one_instant(version), _rank_at_one_instant(rival)
+
+
+def _rank_at_one_instant(version: Version) -> Rank:
+    return (0,) if has_derived_id(version) else (1, version.type == "retraction", version.digest)
 
 
 class Ledger:
     """The known versions of some events, and what a batch of arrivals does to them."""
 
     def __init__(self, stored: Iterable[Version]) -> None:
-        self._known: dict[tuple[str, str], list[Version]] = {}
-        self._stored_winners: dict[tuple[str, str], Version] = {}
+        self._known: dict[Identity, list[Version]] = {}
+        self._counting: dict[Identity, list[Version]] = {}
         for version in stored:
             self._known.setdefault((version.source, version.id), []).append(version)
             if version.superseded_in is None:
-                self._stored_winners[version.source, version.id] = version
-        self._winners = dict(self._stored_winners)
+                self._counting.setdefault((version.source, version.id), []).append(version)
         self.added: list[Version] = []
+        self.replacements: list[tuple[Version, Version]] = []
+        """Each version that stopped counting, with the one that displaced it."""
 
     def enter(self, arrival: Arrival, version: Version) -> Fate:
         identity = version.source, version.id
-        known = self._known.setdefault(identity, [])
-        winner = self._winners.get(identity)
-        if winner is not None:
-            copies = [other for other in known if other.digest == version.digest]
-            if arrival.event.recorded_at is not None:
-                if any(other.recorded_us == version.recorded_us for other in copies):
-                    return Fate.DUPLICATE
-            elif winner.digest == version.digest:
+        known, rivals = self._known.setdefault(identity, []), self._counting.get(identity, [])
+        is_same = any(rival.digest == version.digest for rival in rivals)
+        copies = [other for other in known if other.digest == version.digest]
+        if arrival.event.recorded_at is not None:
+            if any(other.recorded_us == version.recorded_us for other in copies):
                 return Fate.DUPLICATE
-            elif copies and not arrival.is_current_truth:
-                return Fate.RESEND
+        elif is_same:
+            return Fate.DUPLICATE
+        elif copies and not arrival.is_current_truth:
+            return Fate.RESEND
 
         version.number = len(known) + 1
         known.append(version)
         self.added.append(version)
-        if winner is not None and precedence(version) < precedence(winner):
+        rank, rivals_rank = _ranks(version, rivals[0]) if rivals else ((), ())
+        if rank < rivals_rank:
             return Fate.OUTDATED
-        self._winners[identity] = version
-        if version.type == "retraction":
-            return Fate.RETRACTED
-        if winner is None:
-            return Fate.STORED
-        return Fate.DUPLICATE if winner.digest == version.digest else Fate.CORRECTED
+        if rank == rivals_rank:
+            self._counting[identity], fate = [*rivals, version], Fate.STORED
+        else:
+            self._counting[identity] = [version]
+            self.replacements += [(rival, version) for rival in rivals]
+            fate = Fate.DUPLICATE if is_same else Fate.CORRECTED
+        return Fate.RETRACTED if version.type == "retraction" else fate
 
     def counts(self, version: Version) -> bool:
-        return self._winners[version.source, version.id] is version
+        return any(each is version for each in self._counting[version.source, version.id])
 
     def is_alone(self, version: Version) -> bool:
         return len(self._known[version.source, version.id]) == 1
 
-    def replacements(self) -> list[tuple[Version | None, Version]]:
-        """For each event whose winner changed: the stored version displaced, and the new one."""
-        return [
-            (self._stored_winners.get((version.source, version.id)), version)
-            for version in self.added
-            if self.counts(version)
-        ]
+    def survivors(self) -> list[Version]:
+        """The versions added that count."""
+        return [version for version in self.added if self.counts(version)]

@@ -3,13 +3,14 @@
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
 import msgspec
 
-from ranvier.feeds.combining import combine, combining_key
+from ranvier.feeds.combining import CombiningKeys, combine
 from ranvier.schemas.dates import next_stamp_us
 from ranvier.schemas.errors import RanvierError
 from ranvier.schemas.intake import Arrival, Notice, Refusal
@@ -60,7 +61,7 @@ class Staging:
         """Stamp each event, so that a later row or file is the later version."""
         self._files += 1
         try:
-            rows = map(self._row, items)
+            rows = map(partial(self._row, CombiningKeys()), items)
             self.size += self._disk.executemany(
                 "INSERT INTO items VALUES (?,?,?,?,?)", rows
             ).rowcount
@@ -89,9 +90,9 @@ class Staging:
         if staged:
             yield batch, staged
 
-    def _row(self, item: Item) -> tuple[str, int, str | None, str, bytes]:
+    def _row(self, keys: CombiningKeys, item: Item) -> tuple[str, int, str | None, str, bytes]:
         patient, key = "", None
         if isinstance(item, Arrival):
             item.stamp_us = next_stamp_us()
-            patient, key = item.event.patient or "", combining_key(item.event)
+            patient, key = item.event.patient or "", keys.next(item.event)
         return patient, self._files, key, type(item).__name__, _encode(item)

@@ -1,5 +1,6 @@
 """Rows of one file that describe one event, such as a row for each measure of a visit."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,11 +13,21 @@ from ranvier.schemas.intake import Arrival, Notice, Refusal
 from ranvier.schemas.measures import Kind, Measure, measures_of
 
 
-def combining_key(event: Event) -> str | None:
-    """What the rows to combine have in common. An event with an id of its own stands alone."""
-    if event.id is not None or isinstance(event, Retraction):
-        return None
-    return f"{event.source}\n{id_of(event)}\n{event.recorded_at}"
+class CombiningKeys:
+    """Says, row by row through one file, what the rows to combine have in common."""
+
+    def __init__(self) -> None:
+        self._retractions: Counter[tuple[str, str]] = Counter()
+
+    def next(self, event: Event) -> str | None:
+        """None for an event with its own id, and for a stamped one, which the ledger adds up."""
+        if isinstance(event, Retraction):
+            self._retractions[event.source, event.target] += 1  # later rows start afresh
+            return None
+        if event.id is not None or event.recorded_at is not None:
+            return None
+        derived = id_of(event)
+        return f"{event.source}\n{derived}\n{self._retractions[event.source, derived]}"
 
 
 def combine(rows: Sequence[Arrival]) -> tuple[Arrival | Refusal, list[Notice]]:

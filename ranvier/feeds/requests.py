@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 
 from ranvier.feeds.batches import Batch
-from ranvier.feeds.combining import combine, combining_key
+from ranvier.feeds.combining import CombiningKeys, combine
 from ranvier.schemas.api import Receipt
 from ranvier.schemas.dates import next_stamp_us, timestamp_of
 from ranvier.schemas.decoding import LARGEST_EVENT_BYTES, decode_event
@@ -46,7 +46,15 @@ class Submission:
 
 def read_request(body: bytes, screen: Screen, *, is_json_lines: bool) -> Submission:
     """Read one event, a list or JSON Lines. As in a file, items that share a derived id combine."""
-    items = _items(body.removeprefix(b"\xef\xbb\xbf"), is_json_lines)
+    try:
+        items = _items(body.removeprefix(b"\xef\xbb\xbf").strip(), is_json_lines)
+    except (msgspec.DecodeError, RecursionError) as error:
+        reason = (
+            f"the list is not valid JSON, so all of it is refused ({error}; write NaN as null, or "
+            "send JSON Lines, where a bad line is refused alone)"
+        )
+        refusal = Refusal(reason, _place(), body[:LARGEST_EVENT_BYTES])
+        return Submission(Batch(refusals=[refusal]), [], [Receipt(0, Fate.REFUSED, reason=reason)])
     if len(items) > MOST_EVENTS:
         raise TooManyEventsError(f"a request may hold {MOST_EVENTS:,} events at most")
 
@@ -64,14 +72,15 @@ def read_request(body: bytes, screen: Screen, *, is_json_lines: bool) -> Submiss
 def _items(body: bytes, is_json_lines: bool) -> list[bytes]:
     if is_json_lines:
         return [line for line in body.splitlines() if line.strip()]
-    try:
-        return [bytes(item) for item in _decode_list(body)]
-    except (msgspec.DecodeError, RecursionError):
-        return [body]  # one event, or something that `decode_event` will refuse by cause
+    return [bytes(item) for item in _decode_list(body)] if body.startswith(b"[") else [body]
+
+
+def _place() -> str:
+    return f"request at {timestamp_of(next_stamp_us())}"
 
 
 def _combined(items: list[bytes], batch: Batch) -> Iterator[tuple[list[int], Arrival | Refusal]]:
-    request = f"request at {timestamp_of(next_stamp_us())}"
+    request, keys = _place(), CombiningKeys()
     groups: dict[str | int, dict[int, Arrival]] = {}
     for index, data in enumerate(items):
         place = f"{request} item {index}"
@@ -81,7 +90,7 @@ def _combined(items: list[bytes], batch: Batch) -> Iterator[tuple[list[int], Arr
             yield [index], Refusal(str(error), place, data[:LARGEST_EVENT_BYTES])
         else:
             arrival = Arrival(event, place, next_stamp_us())
-            groups.setdefault(combining_key(event) or index, {})[index] = arrival
+            groups.setdefault(keys.next(event) or index, {})[index] = arrival
     for rows in groups.values():
         item, notices = combine(list(rows.values()))
         batch.notices += notices

@@ -31,7 +31,8 @@ _DAY_US = 86_400_000_000
 class BaseEvent(
     Struct, tag_field="type", kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False
 ):
-    source: Annotated[str, text("Sending system")] = "default"
+    # Together these two must fit PostgreSQL's index entry of 2,704 bytes, at four a character.
+    source: Annotated[str, text("Sending system", longest=100)] = "default"
     id: Annotated[str, text("Identity within the source", longest=500)] | None = None
     recorded_at: Annotated[str, text("When the source wrote this version", 40)] | None = None
     simulated: Annotated[bool, named("Made up, not observed")] = False

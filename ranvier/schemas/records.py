@@ -27,6 +27,7 @@ class Version(Struct, gc=False):
     """The event as JSON, without `recorded_at`."""
     facts: bytes
     stored_in: int = 0
+    """0 until it is stored."""
     superseded_in: int | None = None
     scan: str | None = None
     """The `Scan` of an `mri` event that has files to analyse, as JSON."""

@@ -9,6 +9,11 @@ def _about(sentence: str, low: int | None = None, high: int | None = None) -> Me
     return Meta(description=sentence, ge=low, le=high)
 
 
+def _url(sentence: str) -> Meta:
+    pattern = r"^(https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[!-~]*)?)?$"
+    return Meta(description=sentence, pattern=pattern)
+
+
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     database_url: Annotated[
         str,
@@ -33,11 +38,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         int, _about("Partitions of a new topic, and so the most workers.", low=1, high=1000)
     ] = 6
     scorer_url: Annotated[
-        str, _about("Where workers find `ranvier serve`. Empty means `port` on this machine.")
+        str, _url("Where workers find `ranvier serve`. Empty means `port` on this machine.")
     ] = ""
     imaging_url: Annotated[
         str,
-        _about("Where workers find `ranvier serve --imaging`. Empty means the port after `port`."),
+        _url("Where workers find `ranvier serve --imaging`. Empty means the port after `port`."),
     ] = ""
     image_folder: Annotated[
         str, _about("A folder whose files an event from the network may name. Empty means none.")

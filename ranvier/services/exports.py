@@ -17,7 +17,7 @@ from ranvier.clinical.timelines import Timelines
 from ranvier.feeds.writing import Cell, Row
 from ranvier.schemas.dates import date_of, timestamp_of
 from ranvier.schemas.events import NUCLEI, Visit
-from ranvier.schemas.measures import Kind, Measure
+from ranvier.schemas.measures import Kind, Measure, measures_of
 from ranvier.schemas.predictions import predictions_of
 from ranvier.schemas.rules import Rule, WorseningRule
 from ranvier.services.histories import PATIENTS_PER_CHUNK, Histories, whole_cohort
@@ -90,7 +90,7 @@ class Exports:
         return self._table(("patient", "date", *names), rows)
 
     def visits(self) -> Table:
-        measures = recorded_measures(Visit)
+        measures = [*recorded_measures(Visit), measures_of(Visit)["simulated"]]
 
         def rows(timelines: Timelines) -> Iterator[Row]:
             visits = timelines["visit"].moments

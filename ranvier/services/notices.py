@@ -8,7 +8,7 @@ from ranvier.clinical.drugs import efficacy_of
 from ranvier.clinical.facts import MEASURES, TIMELESS
 from ranvier.clinical.series import LAST_DAY
 from ranvier.clinical.timelines import Timelines
-from ranvier.clinical.versions import Ledger
+from ranvier.clinical.versions import Ledger, has_derived_id
 from ranvier.schemas.dates import date_of
 from ranvier.schemas.events import Treatment, id_of
 from ranvier.schemas.intake import Arrival, Fate, Notice, Refusal
@@ -45,15 +45,23 @@ def about_retractions(ledger: Ledger) -> Iterator[Notice]:
 
 
 def about_replacement(old: Version, new: Version) -> Iterator[Notice]:
-    """Two tables that describe the same visits and have no ids replace each other's rows."""
-    fields = msgspec.json.decode(new.body)
-    lost = [name for name in msgspec.json.decode(old.body) if name not in fields]
-    if lost and new.patient is not None and "id" not in fields:
+    """A correction that looks more like two tables, or two rows, sharing an id by accident."""
+    if old.patient is None or new.patient is None:
+        return
+    if (old.type, old.patient) != (new.type, new.patient):
         message = (
-            f"the new version of {new.id} no longer has {', '.join(lost)} (to add to an event "
-            "instead of correcting it, give the addition its own id or source)"
+            f"the {old.type} with id {old.id} was replaced by a {new.type} of {new.patient} (if "
+            "these are two events, give each table its own source)"
         )
-        yield Notice("values_removed", new.patient, message)
+        yield Notice("event_replaced", old.patient, message)
+    elif has_derived_id(new) or not old.stored_in:
+        fields = msgspec.json.decode(new.body)
+        if lost := [name for name in msgspec.json.decode(old.body) if name not in fields]:
+            message = (
+                f"the new version of {new.id} no longer has {', '.join(lost)} (to add to an event "
+                "instead of correcting it, give the addition its own id or source)"
+            )
+            yield Notice("values_removed", new.patient, message)
 
 
 def about_conflicts(timelines: Timelines, changed_from: Mapping[str, int]) -> Iterator[Notice]:

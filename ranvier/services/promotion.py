@@ -26,6 +26,7 @@ def register(workspace: Workspace, model: Model) -> None:
 
 
 def import_model(workspace: Workspace, file: Path) -> Model:
+    """The file must have kept its name, which is the hash that shows it to be undamaged."""
     model = load_model(file.parent, file.stem)
     if model.cnn_version is not None:
         from ranvier.models.networks.saved import load_cnn

@@ -51,9 +51,11 @@ def record(
     if not ledger.added:
         return fates, noticed, None
 
-    replacements = ledger.replacements()
-    displaced = [old for old, _ in replacements if old is not None]
-    effective = [*displaced, *(new for _, new in replacements)]
+    for old, new in ledger.replacements:
+        noticed += notices.about_replacement(old, new)
+    survivors = ledger.survivors()
+    displaced = [old for old, _ in ledger.replacements if old.stored_in]
+    effective = [*displaced, *survivors]
     change = Change.locking(transaction, {p for v in effective for p in _named(v)})
     sequence = change.locked.sequence
     for version in ledger.added:
@@ -70,11 +72,9 @@ def record(
         if version.patient is not None and version.facts:
             is_live = (version.source, version.id) in sent_live
             change.touch(version.patient, earliest_day(version.facts), is_live)
-    for old, new in replacements:
+    for new in survivors:
         if new.scan is not None and new.patient is not None and new.day is not None:
             change.scans.add((change.groups.survivor(new.patient), new.day))
-        if old is not None:
-            noticed += notices.about_replacement(old, new)
     return fates, noticed, change
 
 

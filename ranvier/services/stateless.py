@@ -17,7 +17,7 @@ def score_events(models: Mapping[str, Model], arrivals: Sequence[Arrival]) -> li
     ledger = Ledger([])
     for arrival in arrivals:
         ledger.enter(arrival, version_of(arrival))
-    surviving = [version for _, version in ledger.replacements()]
+    surviving = ledger.survivors()
     groups = MergeGroups(
         MergeLink(v.patient, v.merge_into, v.day)
         for v in surviving

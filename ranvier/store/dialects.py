@@ -116,6 +116,8 @@ class Postgres:
 
         if isinstance(error, psycopg.errors.UniqueViolation | psycopg.errors.DeadlockDetected):
             return "contention"
+        if isinstance(error, psycopg.errors.ProgramLimitExceeded):
+            return "bug"  # an OperationalError, but one that waiting does not cure
         is_outage = psycopg.OperationalError | psycopg.errors.InsufficientPrivilege
         return "outage" if isinstance(error, is_outage) else "bug"
 

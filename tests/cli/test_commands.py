@@ -67,6 +67,13 @@ def test_a_real_clinic_file_goes_from_ingest_to_risks_at_its_visits(run, public_
     assert "PIRA" in run("export", "episodes").stdout
 
 
+def test_the_readmes_mapping_file_loads_the_real_file(run, public_data, tmp_path):
+    mapping = re.search(r"(?s)```toml\n(.*?)```", (ROOT / "README.md").read_text())[1]
+    (tmp_path / "clinic.toml").write_text(mapping)
+    loaded = run("ingest", public_data / "clinical/msoutcomes_visits.csv", "--map", "clinic.toml")
+    assert "912 stored" in loaded.stdout
+
+
 def test_bad_lines_are_refused_alone_with_their_place_and_cause(run, tmp_path):
     lines = [
         json.dumps(visit("a", "2020-01-01", 2)),
@@ -186,6 +193,8 @@ def test_init_writes_every_setting_at_its_default_and_keeps_an_edited_file(run, 
         (["export", "visits"], {"port": "eighty"}, 1, "RANVIER_PORT"),
         (["export", "visits"], {"database_url": "mysql://x"}, 1, "must look like postgresql://"),
         (["export", "everything"], {}, 2, "'predictions'"),
+        (["export", "visits", "--history"], {}, 2, "go with predictions"),
+        (["worker"], {"scorer_url": "http://127.0.0.1:39x"}, 1, "RANVIER_SCORER_URL"),
         (["token", "create"], {}, 2, "--role"),
         (["demo", "--home", ROOT], {}, 1, "is not empty"),
     ],

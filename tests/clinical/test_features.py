@@ -153,6 +153,17 @@ def test_treatment_is_the_class_of_the_last_drug_started_until_it_ends(courses, 
     assert feature("treatment", *treatments, *visits) == classes
 
 
+@pytest.mark.parametrize(
+    ("drug", "efficacy"),
+    [
+        ("IFNbeta-1a", 1), ("Interferón beta", 1), ("Glatirameracetat", 1), ("BG-12", 2),
+        ("Cladribina", 2), ("OCREVUS®", 3), ("vitamin D", 0), ("quetiapine fumarate", 0),
+    ],
+)  # fmt: skip
+def test_a_drug_is_recognised_as_clinics_spell_it(drug, efficacy):
+    assert feature("treatment", event("treatment", 0, drug=drug), event("visit", 1)) == [efficacy]
+
+
 def test_sex_birth_and_onset_are_timeless_and_nothing_else_is():
     registered = event(
         "patient", 500, sex="male", birth_date="1980-01-01", onset_date="2008-01-01",

@@ -76,6 +76,7 @@ def test_the_edss_has_exactly_twenty_values():
         ({"patient": "p" * 201}, "1 to 200 characters"),
         ({"date": "04/03/2020"}, "is not a date"),
         ({"date": "2021-02-29"}, "is not a date"),
+        ({"date": "2021-03-04T99:99junk"}, "is not a date"),
         ({"date": "2021"}, "needs at least a month"),
         ({"date": "2999-01-01"}, "is in the future"),
         ({"recorded_at": "yesterday"}, "is not a time"),

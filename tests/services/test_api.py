@@ -13,7 +13,7 @@ import pytest
 from ranvier.store import tokens
 from tests.deployments import served
 from tests.servers import RANVIER, ROOT
-from tests.workspaces import merge, table, visit
+from tests.workspaces import merge, retraction, table, visit
 
 NEEDED_ROLES = {
     ("POST", "/v1/events"): "ingest",
@@ -87,6 +87,17 @@ def test_items_of_one_request_without_ids_combine(api):
     )
     (event,) = api.get("/v1/patients/both/events").json()["events"]
     assert (event["edss"], event["sdmt"]) == (2, 40)
+
+
+def test_a_retracted_value_does_not_return_through_a_later_item_of_the_request(api):
+    first, last = visit("again", "2020-01-01", 7), visit("again", "2020-01-01", 2)
+    api.post("/v1/events", json=[first, retraction("visit/again/2020-01-01"), last])
+    assert [e["edss"] for e in api.get("/v1/patients/again/events").json()["events"]] == [2]
+
+
+def test_a_long_list_that_is_not_json_is_refused_for_that_cause(api):
+    body = json.dumps([visit("nan", "2020-01-01", float("nan"))] * 1500)
+    assert "write NaN as null" in api.post("/v1/events", content=body).json()["events"][0]["reason"]
 
 
 def test_a_patient_has_latest_current_and_past_predictions(api):

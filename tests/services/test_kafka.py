@@ -207,6 +207,46 @@ def test_a_worker_stops_when_retention_has_passed_its_position(new_cluster, admi
     assert "1 waiting" in ranvier(cluster.env, "topics", "--accept-loss").stdout
 
 
+def test_records_that_expired_before_any_was_applied_are_a_loss_too(new_cluster, admin):
+    cluster = new_cluster(topic_partitions=1)
+    cluster.produce(visit("a", "2020-01-01", 2), visit("b", "2020-01-01", 2))
+    admin.delete_records({TopicPartition(cluster.topic("visits"), 0): 1})
+    assert "no longer holds offset 0" in ranvier(cluster.env, "topics", status=1).stderr
+
+
+def test_every_compression_is_read_by_the_worker_and_across_a_gap(new_cluster):
+    def produce_in_every_codec(patient):
+        for codec in ("gzip", "snappy", "lz4", "zstd"):
+            visits = [visit(f"{patient} {codec}", f"20{year:02}-01-01", 2) for year in range(20)]
+            cluster.produce(*visits, codec=codec)
+        return visits[-1]
+
+    cluster = new_cluster(topic_partitions=1)
+    deliver(cluster, {79: produce_in_every_codec("gap")})
+    produce_in_every_codec("worker")
+    cluster.start_worker()
+    cluster.wait_until_drained()
+    assert len(edss_in(cluster.workspace)) == 160
+
+
+def test_a_worker_replaces_a_lost_token_and_exits_on_an_unexpected_error(
+    new_cluster, simulated_model
+):
+    cluster = new_cluster(topic_partitions=1)
+    go_live(cluster.workspace, simulated_model)
+    cluster.start_service()
+    worker = cluster.start_worker()
+    wait_until(lambda: "consuming" in cluster.worker_log.read_text(), "the worker")
+    cluster.workspace.database.write(lambda tx: tx.run(text("DELETE FROM tokens")))
+    cluster.produce(visit("a", "2020-01-01", 2))
+    cluster.wait_until_drained()
+
+    cluster.workspace.database.write(lambda tx: tx.run(text("DROP TABLE forecasts")))
+    cluster.produce(visit("secret", "2020-01-01", 2))
+    assert (worker.wait(60), cluster.lag()) == (1, 1)
+    assert "secret" not in cluster.worker_log.read_text()
+
+
 def test_a_recreated_topic_is_read_from_its_start(new_cluster, admin):
     cluster = new_cluster(topic_partitions=1)
     deliver_first = visit("a", "2020-01-01", 2)

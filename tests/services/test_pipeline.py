@@ -1,4 +1,5 @@
 import itertools
+import random
 
 import pytest
 
@@ -83,7 +84,7 @@ def test_versions_are_ordered_by_the_instant_and_not_by_its_spelling(workspace):
 
 
 def test_a_tie_between_versions_ignores_arrival_order(open_workspace):
-    tied = [visit("p", "2020-01-01", edss, recorded_at="2020-01-01") for edss in (1, 2, 3)]
+    tied = [visit("p", "2020-01-01", edss, id="v", recorded_at="2020-01-01") for edss in (1, 2, 3)]
     winners = set()
     for order in itertools.permutations(tied):
         send(workspace := open_workspace(), *order)
@@ -152,6 +153,23 @@ def test_a_correction_without_an_id_that_drops_a_value_says_so(workspace):
     send(workspace, visit("p", "2020-01-01", 4))
     (notice,) = send(workspace, visit("p", "2020-01-01", sdmt=50)).notices
     assert "no longer has edss" in notice.message
+
+
+def test_two_tables_that_share_an_id_by_accident_are_reported(workspace):
+    scan = {"type": "mri", "id": "1", "patient": "w", "date": "2020-01-01"}
+    (notice,) = send(workspace, visit("u", "2020-01-01", 4, id="1"), scan).notices
+    assert (notice.patient, notice.kind) == ("u", "event_replaced")
+
+
+def test_the_longest_identity_fits_the_store(workspace):
+    wide = "".join(map(chr, random.Random(0).sample(range(0x10000, 0x10FFFF), 500)))
+    longest = visit(wide[:200], "2020-01-01", 2, id=wide, source=wide[:-101:-1])
+    assert send(workspace, longest).fates == ["stored"]
+
+
+def test_an_exported_visit_keeps_its_simulated_mark(workspace):
+    send(workspace, visit("a", "2020-01-01", simulated=True), visit("b", "2020-01-01"))
+    assert [row["simulated"] for row in table(workspace, "visits")] == [True, None]
 
 
 def test_an_outcome_that_makes_no_sense_gets_a_reason_and_no_risk(workspace):

@@ -6,7 +6,9 @@ import random
 import msgspec
 import pytest
 
+from ranvier.feeds.requests import read_request
 from ranvier.schemas.predictions import predictions_of
+from ranvier.services.pipeline import Pipeline
 from ranvier.simulation.cohort import simulate
 from tests.workspaces import go_live, merge, retraction, send, table
 
@@ -83,6 +85,32 @@ def test_any_order_of_repeats_corrections_retractions_and_merges_equals_a_clean_
         expected, "predictions", without_risk=True
     )
     assert folded(issued_bit_by_bit) == folded(issued_once)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stamped_events_without_ids_converge_however_their_rows_are_batched(
+    open_workspace, simulated_model, seed
+):
+    chance, clean, rows = random.Random(seed), [], []
+    for event in cohort(5, seed):
+        clean.append(event := {name: value for name, value in event.items() if name != "id"})
+        shared = {name: event[name] for name in ("type", "patient", "date", "recorded_at")}
+        if event["type"] == "visit":
+            shared |= {"source": event["source"], "simulated": True}
+            rows += [shared | {name: event[name]} for name in event]
+            rows.append(shared | {"edss": 9.5, "recorded_at": EARLIER})
+        else:
+            rows.append(event)
+    rows += chance.choices(rows, k=len(rows) // 4)
+    chance.shuffle(rows)
+
+    expected, actual = (go_live(open_workspace(), simulated_model) for _ in range(2))
+    send(expected, *clean)
+    for start in range(0, len(rows), 50):
+        body = msgspec.json.encode(rows[start : start + 50])
+        Pipeline(actual).apply(read_request(body, lambda each: each, is_json_lines=False).batch)
+    assert table(actual, "features") == table(expected, "features")
+    assert table(actual, "predictions") == table(expected, "predictions") != []
 
 
 def as_known_on(date, events):

@@ -38,10 +38,17 @@ def input_logs(workspace: Workspace) -> list[Log]:
 
 
 def progress_in(workspace: Workspace, logs: Iterable[Log]) -> dict[tuple[str, int], Progress]:
-    """A partition that is new to the store, or of a re-created topic, starts at its beginning."""
+    """A partition that is new to the store, or of a re-created topic, starts at offset 0.
+
+    It does not start at the oldest record held, because retention may have taken events that were
+    acknowledged and never applied.
+    """
     with workspace.database.read() as transaction:
         stored = {position[:3]: position for position in positions.load(transaction)}
-    return {log[:2]: Progress(log, stored.get(log[:3]) or Position(*log[:4])) for log in logs}
+    return {
+        log[:2]: Progress(log, stored.get(log[:3]) or Position(*log[:3], next_offset=0))
+        for log in logs
+    }
 
 
 def checked_progress(workspace: Workspace) -> dict[tuple[str, int], Progress]:

@@ -7,7 +7,9 @@ stand in for the group's offsets, and any unexpected error ends the process.
 
 import asyncio
 import logging
+import os
 import signal
+import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -34,6 +36,8 @@ _GATHER_S = 0.02
 _OUTBOX_POLL_S = 0.5
 _TOPIC_CHECK_S = 15
 _LONGEST_BACKOFF_S = 10
+_LONGEST_START_S = 120
+_LONGEST_STOP_S = 20
 
 
 def run_worker(workspace: Workspace) -> None:
@@ -73,23 +77,44 @@ class Worker:
         for signal_number in (signal.SIGINT, signal.SIGTERM):
             self._loop.add_signal_handler(signal_number, self._stopping.set)
         app = self._app()
-        await app.start()
         duties = [
             asyncio.create_task(self._ending_the_worker(duty))
             for duty in (
-                app.wait_until_stopped(),
+                self._run_faust(app),
                 self._every(_OUTBOX_POLL_S, self._send_outbox),
                 self._every(_TOPIC_CHECK_S, self._consumption.check_topics),
             )
         ]
         await self._stopping.wait()
         self._imaging.stopping.set()
+        _exit_after(_LONGEST_STOP_S)
         async with self._busy:
             for duty in duties:
                 duty.cancel()
             await app.stop()
         if failure := self._failure or app.crash_reason:
             raise failure
+
+    async def _run_faust(self, app: faust.App) -> None:
+        """Faust can stall while it starts, and would then look alive to a supervisor."""
+        has_joined = asyncio.Event()
+
+        async def on_joined(*_: object, **__: object) -> None:
+            has_joined.set()
+
+        app.on_rebalance_complete.connect(on_joined)
+        joining = self._loop.call_later(_LONGEST_START_S, self._fail_unless, has_joined)
+        try:
+            await app.start()
+            await app.wait_until_stopped()
+        finally:
+            joining.cancel()
+
+    def _fail_unless(self, has_joined: asyncio.Event) -> None:
+        if not has_joined.is_set():
+            message = f"the worker could not join its group in {_LONGEST_START_S} s; start it again"
+            self._failure = UnavailableError(message)
+            self._stopping.set()
 
     def _app(self) -> faust.App:
         settings = self._workspace.settings
@@ -152,7 +177,10 @@ class Worker:
         def send(outgoing: outbox.Outgoing) -> None:
             asyncio.run_coroutine_threadsafe(self._publisher.send(outgoing), self._loop).result()
 
-        while self._workspace.database.write(lambda tx: outbox.send_oldest(tx, send)):
+        database = self._workspace.database
+        with database.read() as transaction:  # an idle worker should not take SQLite's write lock
+            has_messages = outbox.count(transaction) > 0
+        while has_messages and database.write(lambda tx: outbox.send_oldest(tx, send)):
             pass
 
     async def _every(self, seconds: float, duty: Callable[[], None]) -> None:
@@ -182,3 +210,10 @@ class Worker:
             self._failure = self._failure or error
         finally:
             self._stopping.set()
+
+
+def _exit_after(seconds: float) -> None:
+    """After a crash, Faust's threads can keep the process alive. An unfinished batch rolls back."""
+    timer = threading.Timer(seconds, os._exit, [1])
+    timer.daemon = True
+    timer.start()
