@@ -1,7 +1,7 @@
 """Scoring through the BentoML services, one request for each batch."""
 
 import socket
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -12,12 +12,11 @@ import numpy as np
 from ranvier.clinical.series import Floats
 from ranvier.models.model import Model
 from ranvier.schemas.api import RisksRequest, ScanScoresRequest
-from ranvier.schemas.errors import UnavailableError
+from ranvier.schemas.errors import RanvierError, UnavailableError
 from ranvier.schemas.settings import Settings
 from ranvier.services.matrices import pack, unpack
 from ranvier.services.workspace import Workspace
 from ranvier.store import tokens
-from ranvier.store.database import Database
 
 _VALUES_PER_REQUEST = 1_000_000  # 11 MB once packed, which the service's limit allows
 _SCANS_PER_REQUEST = 32
@@ -58,6 +57,11 @@ class RemoteScorer:
             raise UnavailableError(
                 f"{url} cannot be reached ({error}; is `{command}` running?)"
             ) from None
+        if response.status_code == httpx.codes.UNAUTHORIZED:  # waiting would not cure it
+            raise RanvierError(
+                f"`{command}` at {url} does not know this worker's token: it uses another store, "
+                "or the token was revoked or lost in a restore (start the worker again)"
+            )
         if response.status_code != httpx.codes.OK:
             raise UnavailableError(
                 f"`{command}` at {url} answered {response.status_code} ({_CURE})"
@@ -65,35 +69,16 @@ class RemoteScorer:
         return msgspec.json.decode(response.content)
 
 
-class _OwnToken(httpx.Auth):
-    """A worker can write to the store anyway, so it makes its own token and needs no secret."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._token = self._create()
-
-    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
-        request.headers["Authorization"] = f"Bearer {self._token}"
-        response = yield request
-        if response.status_code == httpx.codes.UNAUTHORIZED:  # as after a backup is restored
-            self.revoke()
-            self._token = self._create()
-
-    def revoke(self) -> None:
-        self._database.write(lambda tx: tokens.revoke(tx, tokens.handle_of(self._token)))
-
-    def _create(self) -> str:
-        name = f"worker on {socket.gethostname()}"
-        return self._database.write(lambda tx: tokens.create(tx, "score", name))
-
-
 @contextmanager
 def remote_scorer(workspace: Workspace) -> Iterator[RemoteScorer]:
-    token, headers = _OwnToken(workspace.database), {"Content-Type": "application/json"}
+    """A worker can write to the store anyway, so it makes its own token and needs no secret."""
+    database, name = workspace.database, f"worker on {socket.gethostname()}"
+    token = database.write(lambda tx: tokens.create(tx, "score", name))
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
     try:
         # Patients' features must not follow a proxy variable that was set for something else.
-        with httpx.Client(auth=token, headers=headers, timeout=60, trust_env=False) as client:
+        with httpx.Client(headers=headers, timeout=60, trust_env=False) as client:
             yield RemoteScorer(client, workspace.settings)
     finally:
         with suppress(UnavailableError):
-            token.revoke()
+            database.write(lambda tx: tokens.revoke(tx, tokens.handle_of(token)))

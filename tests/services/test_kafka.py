@@ -229,19 +229,16 @@ def test_every_compression_is_read_by_the_worker_and_across_a_gap(new_cluster):
     assert len(edss_in(cluster.workspace)) == 160
 
 
-def test_a_worker_replaces_a_lost_token_and_exits_on_an_unexpected_error(
-    new_cluster, simulated_model
+@pytest.mark.parametrize("damage", ["DELETE FROM tokens", "DROP TABLE forecasts"])
+def test_a_worker_exits_on_an_error_that_waiting_would_not_cure(
+    new_cluster, simulated_model, damage
 ):
     cluster = new_cluster(topic_partitions=1)
     go_live(cluster.workspace, simulated_model)
     cluster.start_service()
     worker = cluster.start_worker()
     wait_until(lambda: "consuming" in cluster.worker_log.read_text(), "the worker")
-    cluster.workspace.database.write(lambda tx: tx.run(text("DELETE FROM tokens")))
-    cluster.produce(visit("a", "2020-01-01", 2))
-    cluster.wait_until_drained()
-
-    cluster.workspace.database.write(lambda tx: tx.run(text("DROP TABLE forecasts")))
+    cluster.workspace.database.write(lambda transaction: transaction.run(text(damage)))
     cluster.produce(visit("secret", "2020-01-01", 2))
     assert (worker.wait(60), cluster.lag()) == (1, 1)
     assert "secret" not in cluster.worker_log.read_text()

@@ -18,7 +18,7 @@ def store_transport(
     """A transport that starts from `offsets`, and whose messages each hold a list of `Record`."""
 
     class StoreConsumer(driver.Consumer):
-        logger = logging.getLogger(driver.__name__)  # or Faust's lines would pass as our own
+        logger = logging.getLogger("faust.consumer")  # or Faust's lines would pass as our own
 
         async def seek_to_committed(self) -> Mapping[TP, int]:
             """Faust calls this after each rebalance. What the store committed is what counts."""
