@@ -13,6 +13,7 @@ from ranvier.cli.shared import (
     home_option,
     open_workspace,
     progress_bars,
+    report_failed_scans,
     rescore,
     say,
 )
@@ -82,6 +83,7 @@ def ingest(
             count_down("Waiting for the workers", intake.backlog())
             count_down("Waiting for the scans", intake.scan_backlog())
             say("The workers have stored and scored them.")
+            report_failed_scans(workspace)
         _report_notices(workspace, started_us)
         refused_scans = _report_refused_scans(workspace, started_us)
     if tally.first_refusals or refused_scans:

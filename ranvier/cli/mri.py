@@ -61,7 +61,7 @@ def measure(home: Path | None, connectivity: "Connectivity", **options: Any) -> 
     """
     if not (options["mask"] or options["segmentation"]):
         raise click.UsageError("give a MASK, a --segmentation or both")
-    from ranvier.imaging.analysis import analyse, count_new_lesions
+    from ranvier.imaging.analysis import analyse, count_new_lesions, why_not_compared
 
     files, earlier = _scans(**options)
     analysis = analyse(files, connectivity)
@@ -72,7 +72,7 @@ def measure(home: Path | None, connectivity: "Connectivity", **options: Any) -> 
     if earlier and (new := count_new_lesions(earlier, analysis)) is not None:
         measures["new_lesions"] = new
     elif earlier:
-        notes.append(f"new_lesions is left out: {_why_not_compared(earlier, analysis)}")
+        notes.append(f"new_lesions is left out: {why_not_compared(earlier, analysis)}")
     click.echo(json.dumps(measures, indent=2))
     for note in notes:
         say(f"Note: {note}")
@@ -135,11 +135,3 @@ def _scans(
         return files, analyse(ScanFiles(previous, previous_image, previous_brain_mask, None, space))
     except InvalidImageError as error:
         raise RanvierError(f"the previous scan's {error}") from None
-
-
-def _why_not_compared(earlier: "Analysis", later: "Analysis") -> str:
-    if later.why_not_standard:
-        return f"the scans do not lie in register, and for this one, {later.why_not_standard}"
-    if earlier.why_not_standard:
-        return f"the scans do not lie in register, and for the previous, {earlier.why_not_standard}"
-    return "there are too many to be believed"

@@ -1,5 +1,6 @@
 """What every command has: a workspace, messages and progress bars."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -72,6 +73,16 @@ def finish_scans(workspace: "Workspace") -> None:
     from ranvier.services.pipeline import Pipeline
 
     count_down("Working on scans", ImagingWork(workspace, Pipeline(workspace)).finish())
+    report_failed_scans(workspace)
+
+
+def report_failed_scans(workspace: "Workspace") -> None:
+    from ranvier.store import imaging
+
+    with workspace.database.read() as transaction:
+        causes = Counter(imaging.failures(transaction).values())
+    for cause, scans in causes.items():
+        say(f"Note: imaging stays pending for {counted(scans, 'scan')}: {cause}")
 
 
 def rescore(workspace: "Workspace") -> None:

@@ -94,6 +94,14 @@ def computed_facts(values: Mapping[str, float], day: int, sent: Iterable[bytes])
     return b"".join(_pack(code, day, day, value) for code, value in codes if code not in given)
 
 
+def total_between(sent: Iterable[bytes], variable: str, after_day: int, before_day: int) -> float:
+    """The sum, over the days strictly between the two, of each day's highest value."""
+    facts = np.frombuffer(b"".join(sent), FACT)
+    own = facts[facts["variable"] == code_of(variable)]
+    by_day = dict(sorted(zip(own["day"].tolist(), own["value"].tolist(), strict=True)))
+    return float(sum(value for day, value in by_day.items() if after_day < day < before_day))
+
+
 def earliest_day(facts: bytes) -> int:
     """The first day whose features these facts can change."""
     return min((fact[1] for fact in struct.iter_unpack("<Iiid", facts)), default=LAST_DAY)

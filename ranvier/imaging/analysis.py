@@ -25,6 +25,12 @@ from ranvier.schemas.events import Mri
 from ranvier.schemas.measures import measures_of
 
 
+class InvalidFileError(InvalidImageError):
+    def __init__(self, file_field: str, cause: InvalidImageError) -> None:
+        super().__init__(f"{file_field}: {cause}")
+        self.file_field = file_field
+
+
 @dataclass(frozen=True)
 class ScanFiles:
     lesion_mask: Path | None = None
@@ -48,6 +54,10 @@ class Analysis:
     """The cause, for each measure that the files should have given and did not."""
     to_mni: Affine | None = None
     """From the files' millimetres to MNI's, as declared or as fitted, trusted or not."""
+
+    @property
+    def is_declared_mni(self) -> bool:
+        return self.to_mni is not None and np.array_equal(self.to_mni, np.eye(4))
 
     def to_bytes(self) -> bytes:
         stored = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -101,17 +111,35 @@ def count_new_lesions(earlier: Analysis, later: Analysis) -> int | None:
 
 
 def new_lesions(earlier: Analysis, later: Analysis) -> list[NDArray[np.int64]] | None:
-    """The new voxels of each: on the standard grid if both scans are, else on the later's."""
+    """The new voxels of each: on the standard grid if they share it, else on the later's."""
     if not (earlier.native and later.native):
         return None
     before, after = earlier.native, later.native
     resolution_mm = np.maximum(voxel_sizes_mm(before.affine), voxel_sizes_mm(after.affine))
-    if earlier.standard and later.standard:
+    if earlier.standard and later.standard and share_standard_space(earlier, later):
         return new_or_enlarging(earlier.standard, later.standard, resolution_mm)
     # With no lesions in one of the scans, it does not matter how the head lay.
     if not (len(before.voxels) and len(after.voxels)) or lie_in_register(before, after):
         return new_or_enlarging(before, after, resolution_mm)
     return None
+
+
+def share_standard_space(earlier: Analysis, later: Analysis) -> bool:
+    """Another tool's MNI lies millimetres from ours, which would make old lesions look new."""
+    if not (earlier.standard and later.standard):
+        return False
+    return earlier.is_declared_mni == later.is_declared_mni
+
+
+def why_not_compared(earlier: Analysis, later: Analysis) -> str:
+    """The cause when `count_new_lesions` gives None."""
+    if later.why_not_standard:
+        return f"the scans do not lie in register, and for this one, {later.why_not_standard}"
+    if earlier.why_not_standard:
+        return f"the scans do not lie in register, and for the previous, {earlier.why_not_standard}"
+    if not share_standard_space(earlier, later):
+        return "one scan was declared `mni` and the other registered here; send both in one way"
+    return "there are too many to be believed"
 
 
 def read_brain(image: Path, brain_mask: Path | None) -> Brain:
@@ -145,7 +173,7 @@ def _naming(file_field: str) -> Iterator[None]:
     try:
         yield
     except InvalidImageError as error:
-        raise InvalidImageError(f"{file_field}: {error}") from None
+        raise InvalidFileError(file_field, error) from None
 
 
 def _out_of_range(measures: dict[str, float]) -> dict[str, str]:

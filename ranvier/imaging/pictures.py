@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ranvier.imaging.analysis import Analysis, ScanFiles, new_lesions
+from ranvier.imaging.analysis import Analysis, ScanFiles, new_lesions, share_standard_space
 from ranvier.imaging.brains import resampled
 from ranvier.imaging.masks import STANDARD_AFFINE, STANDARD_SHAPE, Mask
 from ranvier.imaging.panels import Axis, Colour, Key, Panel, View, legend, sheet
@@ -37,7 +37,7 @@ def lesion_picture(analysis: Analysis, earlier: Analysis | None = None) -> bytes
     if analysis.standard is None:
         raise RanvierError(f"the lesions cannot be drawn: {analysis.why_not_standard}")
     found = new_lesions(earlier, analysis) if earlier else None
-    on_one_grid = earlier is not None and earlier.standard is not None
+    on_one_grid = earlier is not None and share_standard_space(earlier, analysis)
     new = sorted(found or [], key=len, reverse=True)
     if not on_one_grid and (native := analysis.native):
         new = [

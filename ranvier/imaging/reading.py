@@ -20,6 +20,7 @@ from ranvier.imaging.grids import Affine, Shape, voxel_volume_mm3
 from ranvier.imaging.headers import Header, read_header, stored_blocks
 from ranvier.imaging.mask_values import check_extent, faintest_mark, lesions_among
 from ranvier.imaging.masks import Mask
+from ranvier.schemas.errors import InvalidImageError
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,7 @@ def _marked_voxels(
     yield np.empty(0, np.int64), np.empty(0, np.float32)
     voxel_mm3 = voxel_volume_mm3(header.affine)
     start = found = 0
+    has_numbers = False
     for block in stored_blocks(stream, header):
         if start == 0:
             faintest = faintest_mark(_scaled(block[: header.shape[0]], header))
@@ -75,7 +77,10 @@ def _marked_voxels(
             found += int(np.count_nonzero(marked))
             check_extent(found, voxel_mm3)
             yield start + kept[marked], values[marked]
+        has_numbers = has_numbers or bool(np.isfinite(block).any())
         start += len(block)
+    if not has_numbers:
+        raise InvalidImageError("not a lesion mask: no voxel holds a number; make the mask again")
 
 
 def _scaled(stored: NDArray[Any], header: Header) -> NDArray[np.float32]:

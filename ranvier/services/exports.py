@@ -21,7 +21,7 @@ from ranvier.schemas.measures import Kind, Measure, measures_of
 from ranvier.schemas.predictions import predictions_of
 from ranvier.schemas.rules import Rule, WorseningRule
 from ranvier.services.histories import PATIENTS_PER_CHUNK, Histories, whole_cohort
-from ranvier.store import forecasts, patients, reports
+from ranvier.store import forecasts, imaging, patients, reports
 from ranvier.store.database import Transaction
 
 
@@ -103,9 +103,15 @@ class Exports:
     def scans(self) -> Table:
         measured = ["lesion_volume_mm3", "lesion_count", "new_lesions", "bpf", *NUCLEI]
         measured += map(cnn_variable, sorted(self.cnns))
-        found = (scan.report() for histories in self._cohort() for scan in histories.scans)
-        rows = ([r.patient, r.date, r.status, r.note, *map(r.values.get, measured)] for r in found)
-        return Table(("patient", "date", "status", "note", *measured), rows)
+        failures = imaging.failures(self.transaction)
+
+        def rows() -> Iterator[Row]:
+            for scan in (scan for histories in self._cohort() for scan in histories.scans):
+                r = scan.report()
+                note = failures.get((scan.patient, scan.day), r.note)
+                yield [r.patient, r.date, r.status, note, *map(r.values.get, measured)]
+
+        return Table(("patient", "date", "status", "note", *measured), rows())
 
     def rejected(self) -> Table:
         rows = (

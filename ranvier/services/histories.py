@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from ranvier.clinical.facts import computed_facts
+from ranvier.clinical.facts import computed_facts, total_between
 from ranvier.clinical.merges import MergeGroups
 from ranvier.clinical.timelines import Timelines
 from ranvier.services.scans import ScanState, scan_states
@@ -31,10 +31,19 @@ def load_histories(
             scans.append((groups.survivor(member), day, scan))
 
     states = scan_states(transaction, scans, cnns)
-    computed = [computed_facts(s.values, s.day, sent=facts[s.patient]) for s in states]
+    computed = [_facts_of_scan(state, facts[state.patient]) for state in states]
     for state, packed in zip(states, computed, strict=True):
         facts[state.patient].append(packed)
     return Histories(Timelines(facts), states)
+
+
+def _facts_of_scan(scan: ScanState, sent: list[bytes]) -> bytes:
+    values = scan.values
+    if scan.earlier is not None and "new_lesions" in values:
+        # A scan between the two masks that came as a report has already told of some of them.
+        told = total_between(sent, "new_lesions", scan.earlier.day, scan.day)
+        values["new_lesions"] = max(values["new_lesions"] - told, 0)
+    return computed_facts(values, scan.day, sent)
 
 
 def histories_of(

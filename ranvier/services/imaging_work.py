@@ -9,18 +9,21 @@ A process that dies leaves its scans pending, and its claim runs out.
 
 import logging
 import threading
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import partial
 
 from ranvier.clinical.features import cnn_variable
+from ranvier.imaging import method
 from ranvier.imaging.extra import is_installed
 from ranvier.schemas.dates import now_us
 from ranvier.schemas.errors import RanvierError
 from ranvier.schemas.scans import Finding
 from ranvier.services.histories import histories_of, whole_cohort
+from ranvier.services.logs import describe
 from ranvier.services.pipeline import Pipeline
-from ranvier.services.scans import Analyse, Compare, ScoreByCnn, Task
+from ranvier.services.scans import Analyse, Compare, ScanState, ScoreByCnn, Task
 from ranvier.services.workspace import Workspace
-from ranvier.store import imaging
+from ranvier.store import imaging, registry
 from ranvier.store.database import Transaction
 from ranvier.store.imaging import PendingScan
 
@@ -49,8 +52,7 @@ class ImagingWork:
     def step(self) -> bool:
         """Work off one claim. False if there was nothing to claim.
 
-        A task that fails holds up no other. It stays pending, its error is raised at the end, and
-        it is tried again when the claim has run out.
+        A task that fails holds up no other. Its scan stays pending, with the cause.
         """
         self._revisit_once()
         with self._database.read() as transaction:
@@ -59,27 +61,22 @@ class ImagingWork:
             ):
                 return False
         claimed = self._database.write(_claim)
-        failures: dict[Task, Exception] = {}
-        while not self.stopping.is_set() and (tasks := self._missing(claimed, failures)):
-            for group in _grouped(tasks):
+        failures: dict[Task, str] = {}
+        scans = self._scans(claimed)
+        while not self.stopping.is_set() and (groups := _grouped(scans, skipped=failures)):
+            for group in groups:
                 if not self.stopping.is_set():
-                    try:
-                        self._perform(group, claimed)
-                    except Exception as error:
-                        failures |= dict.fromkeys(group, error)
+                    failures |= self._attempt(group, scans, claimed)
+            scans = self._scans(claimed)
         self._pipeline.settle_scans(claimed)
-        if failures:
-            raise next(iter(failures.values()))
-        self._database.write(lambda transaction: imaging.set_claim(transaction, claimed, 0))
+        self._database.write(partial(_release, claimed, scans, failures))
         return True
 
     def step_and_log(self) -> bool:
         try:
             return self.step()
-        except RanvierError as error:
-            log.warning("scans stay pending: %s", str(error))
-        except Exception:
-            log.exception("scans stay pending")
+        except Exception as error:
+            log.warning("scans stay pending: %s", _cause(error))
         self.stopping.wait(1)
         return False
 
@@ -89,8 +86,9 @@ class ImagingWork:
                 self.stopping.wait(POLL_S)
 
     def finish(self) -> Iterator[int]:
-        """Work until the scans that are pending now are done, yielding how many are left."""
+        """Work until each scan that is pending now is done or has failed, counting down."""
         self._revisit_once()
+        self._database.write(imaging.retry_failures)
         started_us = now_us()
         while True:
             with self._database.read() as transaction:
@@ -101,19 +99,27 @@ class ImagingWork:
             if not self.step():
                 self.stopping.wait(POLL_S)
 
-    def _missing(self, patients: list[str], failed: Container[Task]) -> list[Task]:
+    def _scans(self, patients: list[str]) -> list[ScanState]:
         with self._database.read() as transaction:
-            scans = histories_of(
-                transaction, patients, self._workspace.live_cnns(transaction)
-            ).scans
-        tasks = dict.fromkeys(task for scan in scans for task in scan.missing)
-        return [task for task in tasks if task not in failed]
+            return histories_of(transaction, patients, self._workspace.live_cnns(transaction)).scans
 
-    def _perform(self, tasks: list[Task], claimed: list[str]) -> None:
+    def _attempt(
+        self, tasks: list[Task], scans: list[ScanState], claimed: list[str]
+    ) -> dict[Task, str]:
+        try:
+            self._perform(tasks, scans, claimed)
+        except Exception as error:
+            log.warning("a scan stays pending: %s", cause := _cause(error))
+            return dict.fromkeys(tasks, cause.splitlines()[-1])
+        return {}
+
+    def _perform(self, tasks: list[Task], scans: list[ScanState], claimed: list[str]) -> None:
         # Loaded here, because a workspace without scans should not wait for SciPy and nibabel.
         from ranvier.services import scan_analysis
 
         images, lacks_extra = self._workspace.images, False
+        if not isinstance(tasks[0], Analyse):
+            scan_analysis.restore_analyses(images, scans)
         match tasks[0]:
             case Analyse(scan):
                 finding, lacks_extra = scan_analysis.analyse_scan(images, scan)
@@ -136,13 +142,19 @@ class ImagingWork:
         self._database.write(keep)
 
     def _revisit_once(self) -> None:
-        """Scans that were measured without SimpleITK are done again once it is installed."""
-        if not self._has_revisited and is_installed("SimpleITK"):
+        """Scans are done again under a new method, and once SimpleITK has been installed."""
+        if not self._has_revisited:
             with self._database.read() as transaction:
-                is_needed = imaging.has_findings(transaction, lacking_extra=True)
+                is_needed = _can_do_better(transaction) or not registry.has_mark(
+                    transaction, _mark()
+                )
             if is_needed:
                 self._database.write(_queue_again)
         self._has_revisited = True
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, RanvierError) else describe(error)
 
 
 def _claim(transaction: Transaction) -> list[str]:
@@ -151,16 +163,38 @@ def _claim(transaction: Transaction) -> list[str]:
     return patients
 
 
-def _grouped(tasks: list[Task]) -> Iterable[list[Task]]:
-    """One CNN's scans are scored in one call. Every other task stands alone."""
+def _release(
+    claimed: list[str], scans: list[ScanState], failures: dict[Task, str], transaction: Transaction
+) -> None:
+    imaging.set_claim(transaction, claimed, 0)
+    for scan in scans:
+        for task in failures.keys() & scan.missing:
+            imaging.note_failure(transaction, scan.patient, scan.day, failures[task])
+
+
+def _grouped(scans: list[ScanState], skipped: Container[Task]) -> list[list[Task]]:
+    """The missing tasks. One CNN's are done in one call, and every other stands alone."""
     groups: dict[object, list[Task]] = {}
-    for task in tasks:
-        groups.setdefault(task.cnn if isinstance(task, ScoreByCnn) else task, []).append(task)
-    return groups.values()
+    for task in dict.fromkeys(task for scan in scans for task in scan.missing):
+        if task not in skipped:
+            groups.setdefault(task.cnn if isinstance(task, ScoreByCnn) else task, []).append(task)
+    return list(groups.values())
+
+
+def _mark() -> str:
+    return f"imaging method {method.METHOD}"
+
+
+def _can_do_better(transaction: Transaction) -> bool:
+    return is_installed("SimpleITK") and imaging.has_findings(transaction, lacking_extra=True)
 
 
 def _queue_again(transaction: Transaction) -> None:
-    imaging.forget_findings_lacking_extra(transaction)
+    registry.add_mark(transaction, _mark())
+    if not imaging.has_findings(transaction):
+        return
+    if _can_do_better(transaction):
+        imaging.forget_findings_lacking_extra(transaction)
     for histories, _ in whole_cohort(transaction):
         waiting = [scan for scan in histories.scans if scan.missing]
         imaging.add_pending(transaction, (PendingScan(s.patient, s.day, False) for s in waiting))

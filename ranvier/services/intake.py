@@ -72,8 +72,7 @@ class Intake:
 
         return _counting_down(
             pending,
-            "the events are stored, but scans stay pending (see the workers' logs; a CNN needs "
-            "`ranvier serve --imaging`)",
+            "the events are stored, but scans stay pending (see the workers' logs)",
             _SCANS_STALLED_AFTER_S,
         )
 

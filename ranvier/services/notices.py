@@ -10,7 +10,7 @@ from ranvier.clinical.series import LAST_DAY
 from ranvier.clinical.timelines import Timelines
 from ranvier.clinical.versions import Ledger, has_derived_id
 from ranvier.schemas.dates import date_of
-from ranvier.schemas.events import Treatment, id_of
+from ranvier.schemas.events import Mri, Treatment, id_of
 from ranvier.schemas.intake import Arrival, Fate, Notice, Refusal
 from ranvier.schemas.measures import Kind
 from ranvier.schemas.records import Version
@@ -28,6 +28,12 @@ def about_arrivals(arrivals: Sequence[Arrival], fates: Sequence[Fate]) -> Iterat
                 "nothing (if it is meant, give it a recorded_at, or use ingest --current)"
             )
             yield Notice("resend", event.patient or "", message)
+        elif isinstance(event, Mri) and (event.image or event.brain_mask) and not event.lesion_mask:
+            message = (
+                f"scan of {event.date}: Ranvier does not segment images, so one is used only with "
+                "a lesion_mask in the same event"
+            )
+            yield Notice("scan_incomplete", event.patient, message)
         elif isinstance(event, Treatment) and not efficacy_of(event.drug):
             message = f"{event.drug!r} is not a known disease-modifying drug, so it changes no risk"
             yield Notice("unknown_drug", "", message)
@@ -79,8 +85,8 @@ def about_conflicts(timelines: Timelines, changed_from: Mapping[str, int]) -> It
 
 def about_scans(scans: Iterable[ScanState]) -> Iterator[Notice]:
     for scan in scans:
-        if scan.analysed.note and not scan.analysed.is_refused:
-            message = f"scan of {date_of(scan.day)}: {scan.analysed.note}"
+        if scan.note and not scan.analysed.is_refused:
+            message = f"scan of {date_of(scan.day)}: {scan.note}"
             yield Notice("scan_incomplete", scan.patient, message)
 
 

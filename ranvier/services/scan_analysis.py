@@ -1,7 +1,8 @@
 """Doing one piece of imaging work, from and to the image store."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from hashlib import sha256
 from typing import TYPE_CHECKING
@@ -9,8 +10,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ranvier.imaging.analysis import Analysis, ScanFiles, analyse, count_new_lesions
+from ranvier.imaging.analysis import (
+    Analysis,
+    InvalidFileError,
+    ScanFiles,
+    analyse,
+    count_new_lesions,
+    why_not_compared,
+)
 from ranvier.imaging.extra import require
+from ranvier.imaging.method import METHOD
 from ranvier.imaging.pictures import lesion_picture, registration_picture
 from ranvier.models.networks.architectures import Architecture
 from ranvier.models.networks.saved import load_cnn
@@ -35,20 +44,42 @@ def files_of(images: ImageStore, scan: Scan) -> ScanFiles:
 def analyse_scan(images: ImageStore, scan: Scan) -> tuple[Finding, bool]:
     """The finding, and whether the imaging extra would have given a fuller one."""
     try:
-        analysis = analyse(files_of(images, scan))
+        analysis, notes = _analysed_without_bad_files(files_of(images, scan))
     except InvalidImageError as error:
         return Finding(note=str(error), is_refused=True), False
     finding = Finding(analysis.measures)
-    notes = [f"{name} is left out: {cause}" for name, cause in analysis.left_out.items()]
+    notes += [f"{name} is left out: {cause}" for name, cause in analysis.left_out.items()]
     if analysis.native is not None:
         content = analysis.to_bytes()
         finding.analysis = sha256(content).hexdigest()
         finding.is_standard = analysis.standard is not None
         if not finding.is_standard:
-            notes.insert(0, f"no CNN score, because {analysis.why_not_standard}")
+            notes.append(f"no CNN score, because {analysis.why_not_standard}")
         images.add_derived(finding.analysis, content)
     finding.note = ". ".join(notes) or None
     return finding, analysis.lacks_extra
+
+
+def _analysed_without_bad_files(files: ScanFiles) -> tuple[Analysis, list[str]]:
+    """A good mask keeps its measures, whatever is wrong with the files beside it."""
+    try:
+        return analyse(files), []
+    except InvalidFileError as error:
+        if files.lesion_mask is None or error.file_field == "lesion_mask":
+            raise
+        if error.file_field == "segmentation":
+            rest = replace(files, segmentation=None)
+        else:
+            rest = replace(files, image=None, brain_mask=None, space=None)
+        analysis, notes = _analysed_without_bad_files(rest)
+        return analysis, [str(error), *notes]
+
+
+def restore_analyses(images: ImageStore, scans: Iterable[ScanState]) -> None:
+    """Derived files are a cache: make any that is gone again, under the same hash."""
+    for scan in scans:
+        if scan.analysed.analysis and not images.holds_derived(scan.analysed.analysis):
+            analyse_scan(images, scan.scan)
 
 
 def stored_analysis(images: ImageStore, name: str) -> Analysis:
@@ -56,12 +87,16 @@ def stored_analysis(images: ImageStore, name: str) -> Analysis:
 
 
 def compare_scans(images: ImageStore, earlier: str, later: str) -> Finding:
-    count = count_new_lesions(stored_analysis(images, earlier), stored_analysis(images, later))
-    return Finding({} if count is None else {"new_lesions": count})
+    pair = stored_analysis(images, earlier), stored_analysis(images, later)
+    if (count := count_new_lesions(*pair)) is None:
+        return Finding(note=f"new_lesions is left out: {why_not_compared(*pair)}")
+    return Finding({"new_lesions": count})
 
 
 def draw_lesions(images: ImageStore, scan: ScanState, analysis: str) -> bytes:
-    earlier = stored_analysis(images, scan.earlier_analysis) if scan.earlier_analysis else None
+    compared = scan.earlier and scan.earlier.analysed.analysis
+    restore_analyses(images, filter(None, (scan, scan.earlier)))
+    earlier = stored_analysis(images, compared) if compared else None
     return lesion_picture(stored_analysis(images, analysis), earlier)
 
 
@@ -73,7 +108,7 @@ def prepared_volume(
     images: ImageStore, architecture: Architecture, name: str
 ) -> NDArray[np.float32]:
     """What a network reads of an analysed mask, computed once and kept."""
-    cached = f"{name}.{architecture.name}.npy"
+    cached = f"{name}.{architecture.name}.{METHOD}.npy"
     if not images.holds_derived(cached):
         standard = stored_analysis(images, name).standard
         if standard is None:

@@ -13,17 +13,19 @@ from itertools import groupby
 import msgspec
 from msgspec import Struct
 
-from ranvier.imaging.method import METHOD
+from ranvier.imaging import method
 from ranvier.schemas.dates import date_of
 from ranvier.schemas.scans import Finding, Scan, ScanReport, Status
 from ranvier.store import imaging
 from ranvier.store.database import Transaction
 
+_OF_THE_MASK = ("lesion_volume_mm3", "lesion_count")
+
 
 class Task(Struct, frozen=True, tag=True):
     @property
     def key(self) -> str:
-        return sha256(msgspec.json.encode([METHOD, self])).hexdigest()[:32]
+        return sha256(msgspec.json.encode([method.METHOD, self])).hexdigest()[:32]
 
 
 class Analyse(Task, frozen=True):
@@ -47,14 +49,25 @@ class ScanState:
     scan: Scan
     tasks: dict[Task, Finding | None] = field(default_factory=dict)
     """What the scan needs so far, with None where that is pending."""
+    earlier: "ScanState | None" = None
+    """The scan that its lesions are compared with."""
+    is_outranked: bool = False
 
     @property
     def analysed(self) -> Finding:
         return self.tasks[Analyse(self.scan)] or Finding()
 
     @property
-    def earlier_analysis(self) -> str | None:
-        return next((task.earlier for task in self.tasks if isinstance(task, Compare)), None)
+    def mask(self) -> str | None:
+        """The analysed mask, if it is the one that counts on its day."""
+        return None if self.is_outranked else self.analysed.analysis
+
+    @property
+    def note(self) -> str | None:
+        notes = [finding.note for finding in self.tasks.values() if finding and finding.note]
+        if self.is_outranked:
+            notes = ["another mask of this day has more lesion volume, and that one counts"]
+        return ". ".join(notes) or None
 
     @property
     def missing(self) -> list[Task]:
@@ -63,12 +76,13 @@ class ScanState:
     @property
     def values(self) -> dict[str, float]:
         findings = filter(None, self.tasks.values())
-        return {name: value for finding in findings for name, value in finding.values.items()}
+        values = {name: value for finding in findings for name, value in finding.values.items()}
+        return {k: v for k, v in values.items() if not (self.is_outranked and k in _OF_THE_MASK)}
 
     def report(self) -> ScanReport:
         settled: Status = "refused" if self.analysed.is_refused else "done"
         status: Status = "pending" if self.missing else settled
-        return ScanReport(self.patient, date_of(self.day), status, self.analysed.note, self.values)
+        return ScanReport(self.patient, date_of(self.day), status, self.note, self.values)
 
 
 def scan_states(
@@ -88,17 +102,20 @@ def scan_states(
 def _further_needs(
     history: Iterator[ScanState], cnns: Collection[str]
 ) -> Iterator[tuple[ScanState, Task]]:
-    previous: str | None = None
+    earlier: ScanState | None = None
     for _, same_day in groupby(history, lambda state: state.day):
-        earlier = previous
-        for state in same_day:
-            analysis = state.analysed.analysis
-            if state.scan.lesion_mask is not None and not state.analysed.is_refused:
-                previous = analysis  # None while it is pending, so nothing is compared across it
-            if analysis is not None and earlier is not None:
-                yield state, Compare(earlier, analysis)
-            if analysis is not None and state.analysed.is_standard:
-                yield from ((state, ScoreByCnn(cnn, analysis)) for cnn in cnns)
+        masked = [s for s in same_day if s.scan.lesion_mask and not s.analysed.is_refused]
+        if any(state.missing for state in masked):
+            earlier = None  # nothing is compared across a scan that is still pending
+        elif masked:
+            *others, state = sorted(masked, key=lambda s: s.values.get("lesion_volume_mm3", 0))
+            for other in others:
+                other.is_outranked = True
+            state.earlier, earlier = earlier, state
+            if state.mask and state.earlier and state.earlier.mask:
+                yield state, Compare(state.earlier.mask, state.mask)
+            if state.mask and state.analysed.is_standard:
+                yield from ((state, ScoreByCnn(cnn, state.mask)) for cnn in cnns)
 
 
 def _look_up(transaction: Transaction, needs: list[tuple[ScanState, Task]]) -> None:

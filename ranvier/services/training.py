@@ -17,7 +17,7 @@ from ranvier.schemas.dates import date_of
 from ranvier.schemas.errors import RanvierError
 from ranvier.services.histories import whole_cohort
 from ranvier.services.promotion import register
-from ranvier.services.scan_analysis import prepared_volume
+from ranvier.services.scan_analysis import prepared_volume, restore_analyses
 from ranvier.services.workspace import Workspace
 from ranvier.store import events, imaging, patients
 from ranvier.store.database import Transaction
@@ -65,7 +65,8 @@ def _standard_scans(workspace: Workspace, transaction: Transaction, recipe: Reci
     days: dict[str, list[tuple[int, str]]] = {}
     for histories, _ in whole_cohort(transaction):
         for scan in histories.scans:
-            if scan.analysed.is_standard and scan.analysed.analysis is not None:
-                days.setdefault(scan.patient, []).append((scan.day, scan.analysed.analysis))
+            if scan.mask and scan.analysed.is_standard:
+                restore_analyses(workspace.images, [scan])
+                days.setdefault(scan.patient, []).append((scan.day, scan.mask))
     volume = partial(prepared_volume, workspace.images, ARCHITECTURES[recipe.cnn])
     return Scans(days, volume, workspace.home / "checkpoints")

@@ -77,10 +77,27 @@ def remove_pending(transaction: Transaction, scans: Collection[tuple[str, int]])
 
 
 def count_pending(transaction: Transaction, queued_before_us: int | None = None) -> int:
+    """All pending scans, or those queued before a time that are worth waiting for."""
     statement = select(func.count()).select_from(pending_scans)
     if queued_before_us is not None:
-        statement = statement.where(_p.at_us < queued_before_us)
+        statement = statement.where(_p.at_us < queued_before_us, _p.failure.is_(None))
     return int(transaction.run(statement).scalar_one())
+
+
+def note_failure(transaction: Transaction, patient: str, day: int, failure: str) -> None:
+    """The scan keeps its claim, so it is tried again only when that runs out."""
+    failed = update(pending_scans).where(_p.patient == patient, _p.day == day)
+    transaction.run(failed.values(failure=failure, claimed_us=now_us()))
+
+
+def failures(transaction: Transaction) -> dict[tuple[str, int], str]:
+    statement = select(_p.patient, _p.day, _p.failure).where(_p.failure.is_not(None))
+    return {(patient, day): failure for patient, day, failure in transaction.run(statement)}
+
+
+def retry_failures(transaction: Transaction) -> None:
+    failed = update(pending_scans).where(_p.failure.is_not(None))
+    transaction.run(failed.values(failure=None, claimed_us=0))
 
 
 def unclaimed(transaction: Transaction, expired_us: int, most: int) -> list[str]:

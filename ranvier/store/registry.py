@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import insert, select
+from sqlalchemy import select
 
 from ranvier.schemas.dates import now_us
 from ranvier.store.database import Transaction
@@ -41,9 +41,18 @@ def promote(transaction: Transaction, version: str, outcomes: Iterable[str]) -> 
 
 
 def is_demo(transaction: Transaction) -> bool:
-    return transaction.run(select(marks).where(marks.c.name == "demo")).first() is not None
+    return has_mark(transaction, "demo")
 
 
 def mark_as_demo(transaction: Transaction) -> None:
-    if not is_demo(transaction):
-        transaction.run(insert(marks).values(name="demo"))
+    add_mark(transaction, "demo")
+
+
+def has_mark(transaction: Transaction, name: str) -> bool:
+    return transaction.run(select(marks).where(marks.c.name == name)).first() is not None
+
+
+def add_mark(transaction: Transaction, name: str) -> None:
+    transaction.run(
+        transaction.dialect.insert_into(marks).values(name=name).on_conflict_do_nothing()
+    )

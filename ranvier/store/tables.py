@@ -86,6 +86,7 @@ pending_scans = Table(
     Column("is_live", Boolean, nullable=False),
     Column("at_us", BigInteger, nullable=False),
     Column("claimed_us", BigInteger, nullable=False),
+    Column("failure", Text),
     Index("pending_scans_in_turn", "claimed_us", "at_us"),
 )
 

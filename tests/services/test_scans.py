@@ -1,6 +1,7 @@
 """From a scan's files to an updated risk: embedded, through the API and over Kafka."""
 
 import json
+import random
 import shutil
 import subprocess
 import sys
@@ -184,8 +185,8 @@ def test_a_newly_promoted_cnn_never_uses_the_old_ones_scores(
 
     never_scored = go_live(open_workspace(), new_model)
     send_with_files(never_scored, *events)
-    with pytest.raises(UnavailableError):
-        finish(never_scored, down)
+    finish(never_scored, down)
+    assert [(r["status"], r["note"]) for r in table(never_scored, "scans")] == [("pending", "down")]
     assert pending_dates(workspace) == ["2020-02-01"]
     assert predictions(workspace) == predictions(never_scored)
 
@@ -202,6 +203,100 @@ def test_a_mask_that_cannot_be_placed_keeps_its_measures_and_says_why(workspace,
     assert (row["lesion_volume_mm3"], row[f"cnn_score_{cnn_model.cnn_version}"]) == (216, None)
     assert "no CNN score, because a mask alone cannot be registered" in notice["message"]
     assert pending_dates(workspace) == []
+
+
+def test_new_lesions_that_a_report_told_of_are_not_counted_again(workspace, mask):
+    report = {"type": "mri", "patient": "p", "date": "2021-01-01", "new_lesions": 1}
+    send_with_files(
+        workspace, scan("2020-01-01", mask("a")), report, scan("2022-01-01", mask("abc"))
+    )
+    finish(workspace)
+    assert [row["new_lesions"] for row in table(workspace, "features")] == [None, 1, 1]
+
+
+def test_of_two_masks_on_one_day_the_larger_counts_everywhere(
+    workspace, open_workspace, cnn_model, mask
+):
+    counting = [scan("2020-01-01", mask("ab"), id="1"), scan("2021-01-01", mask("abc"))]
+    send_with_files(workspace, *counting, scan("2020-01-01", mask("c"), id="2"))
+    send_with_files(alone := go_live(open_workspace(), cnn_model), *counting)
+    finish(workspace)
+    finish(alone)
+    assert predictions(workspace) == predictions(alone)
+    assert table(workspace, "features") == table(alone, "features")
+
+
+def test_a_bad_file_beside_a_good_mask_costs_none_of_its_measures(workspace, mask):
+    send_with_files(workspace, scan("2020-01-01", mask("ab"), segmentation=str(mask("c"))))
+    finish(workspace)
+    (row,) = table(workspace, "scans")
+    assert (row["status"], row["lesion_count"]) == ("done", 2)
+    assert row["note"].startswith("segmentation: ")
+
+
+def test_a_mask_of_nothing_but_nan_is_refused_and_a_lone_image_is_reported(
+    workspace, mask, tmp_path
+):
+    nibabel.save(nibabel.Nifti1Image(np.full((9, 9, 9), np.nan), TWO_MM), tmp_path / "nan.nii")
+    lone = {"type": "mri", "patient": "p", "date": "2021-01-01", "image": str(mask("a"))}
+    result = send_with_files(workspace, scan("2020-01-01", tmp_path / "nan.nii"), lone)
+    assert "no voxel holds a number" in result.refusals[0].reason
+    assert "does not segment" in result.notices[0].message
+
+
+def test_one_mask_declared_and_then_registered_has_no_new_lesions(tmp_path, public_data):
+    folder = public_data / "mri/mslesseg"
+    declared = scan(
+        "2020-01-01", folder / "P39_T1_MASK.nii.gz", image=str(folder / "P39_T1_FLAIR.nii.gz")
+    )
+    with Workspace(tmp_path, Settings()) as workspace:
+        send_with_files(workspace, declared, declared | {"date": "2020-06-01", "space": None})
+        finish(workspace)
+        rows = table(workspace, "scans")
+    assert [(row["note"], row["new_lesions"]) for row in rows] == [(None, None), (None, 0)]
+
+
+def test_scans_are_done_again_after_the_cache_is_cleared_or_the_method_changes(
+    workspace, mask, monkeypatch
+):
+    send_with_files(workspace, scan("2020-01-01", mask("a")))
+    finish(workspace)
+    shutil.rmtree(workspace.home / "images/derived")
+    send_with_files(workspace, scan("2021-01-01", mask("ab")))
+    finish(workspace)
+    done = table(workspace, "scans")
+    assert [(row["status"], row["new_lesions"]) for row in done] == [("done", None), ("done", 1)]
+
+    monkeypatch.setattr("ranvier.imaging.method.METHOD", "next")
+    assert table(workspace, "scans") != done
+    finish(workspace)
+    assert table(workspace, "scans") == done
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scans_in_any_order_with_merges_and_retractions_equal_a_clean_load(
+    workspace, open_workspace, cnn_model, mask, seed
+):
+    chance = random.Random(seed)
+    clean = [VISIT, *(scan(f"202{n}-02-01", mask("abc"[:n])) for n in (1, 2, 3))]
+    messy = [event | {"patient": chance.choice(["p", "alias"])} for event in clean]
+    messy += [merge("alias", "p"), scan("2021-06-01", mask("c"), id="x"), retraction("x")]
+    messy = [event | {"recorded_at": "2024-01-01"} for event in messy] * 2
+    chance.shuffle(messy)
+    for event in messy:
+        send_with_files(workspace, event)
+        if chance.random() < 0.5:
+            finish(workspace)
+    send_with_files(expected := go_live(open_workspace(), cnn_model), *clean)
+    finish(workspace)
+    finish(expected)
+    assert risks_in(table(workspace, "predictions")) == pytest.approx(
+        risks_in(table(expected, "predictions")), abs=1e-4
+    )
+    assert (pending_dates(workspace), table(workspace, "features")) == (
+        [],
+        table(expected, "features"),
+    )
 
 
 def test_ingest_finds_files_beside_the_table_and_refuses_bad_ones_alone(tmp_path, mask):

@@ -16,6 +16,8 @@ from ranvier.store.images import ImageStore
 
 
 def post_image(call: Call) -> Response:
+    if call.request.headers.get("content-type", "").startswith("multipart/"):
+        raise HTTPException(415, "send the file itself as the body (curl --data-binary @FILE)")
     try:
         return answer(api.Uploaded(call.service.workspace.images.add(call.body, check_file)), 201)
     except InvalidImageError as error:
@@ -46,9 +48,9 @@ def _scans(call: Call) -> list[ScanState]:
 
 def _picture(call: Call, draw: Callable[[ImageStore, ScanState, str], bytes]) -> Response:
     for scan in reversed(_scans(call)):
-        if date_of(scan.day) == call.request.path_params["date"] and scan.analysed.analysis:
+        if date_of(scan.day) == call.request.path_params["date"] and scan.mask:
             try:
-                png = draw(call.service.workspace.images, scan, scan.analysed.analysis)
+                png = draw(call.service.workspace.images, scan, scan.mask)
             except RanvierError as error:
                 raise HTTPException(404, str(error)) from None
             return Response(png, media_type="image/png")

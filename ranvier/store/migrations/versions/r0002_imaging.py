@@ -16,5 +16,6 @@ def upgrade() -> None:
         "pending_scans",
         *key(patient=KEY, day=sa.Integer),
         *required(is_live=sa.Boolean, at_us=sa.BigInteger, claimed_us=sa.BigInteger),
+        sa.Column("failure", sa.Text),
     )
     op.create_index("pending_scans_in_turn", "pending_scans", ["claimed_us", "at_us"])
