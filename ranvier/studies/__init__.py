@@ -1,0 +1,1 @@
+"""The published protocols, each a recipe over shared parts."""
