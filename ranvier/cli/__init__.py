@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from ranvier.cli import demo, export, ingest, models, mri, running, simulate, workspace
+from ranvier.cli import demo, export, ingest, models, mri, running, simulate, study, workspace
 from ranvier.cli.shared import say
 from ranvier.schemas.errors import RanvierError
 
@@ -42,6 +42,7 @@ for command in (
     running.worker,
     running.topics,
     simulate.simulate,
+    study.study,
     export.export,
     mri.mri,
 ):
