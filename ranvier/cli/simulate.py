@@ -41,6 +41,18 @@ if TYPE_CHECKING:
     help="The folder to write into.",
 )
 @click.option("--masks", is_flag=True, help="Write a lesion mask for each scan, for the CNN.")
+@click.option(
+    "--course",
+    type=click.Choice(["cis", "rrms", "spms", "ppms"]),
+    help="Every patient's course at the first visit, as in a trial.  [default: a clinic's mix]",
+)
+@click.option(
+    "--visit-days",
+    type=click.IntRange(min=7),
+    default=182,
+    show_default=True,
+    help="The usual gap between visits.",
+)
 def simulate(
     home: Path | None,
     patients: int,
@@ -49,6 +61,8 @@ def simulate(
     format_: str,
     out: Path,
     masks: bool,
+    course: str | None,
+    visit_days: int,
 ) -> None:
     """Write a synthetic cohort as files that `ranvier ingest` reads, and print their names.
 
@@ -57,14 +71,17 @@ def simulate(
     """
     from ranvier.simulation import cohort
     from ranvier.simulation.masks import with_masks
+    from ranvier.simulation.scenario import CLINIC_MIX, CourseMix, Scenario
 
-    records, events = cohort.simulate(patients, seed, until=until.date()), 0
+    mix = CourseMix(**{course: 1}) if course else CLINIC_MIX
+    scenario = Scenario(course_mix=mix, visit_interval_days=visit_days)
+    records, events = cohort.simulate(patients, seed, until=until.date(), scenario=scenario), 0
     out.mkdir(parents=True, exist_ok=True)
     with _files(out, format_) as write, progress_bars() as add_bar:
         bar = add_bar("Simulating", patients)
         for index, record in enumerate(records):
             if masks:
-                record = with_masks(record, index, seed, out, until=until.date())
+                record = with_masks(record, index, seed, out, until=until.date(), scenario=scenario)
             for event in record:
                 write(event)
             events += len(record)

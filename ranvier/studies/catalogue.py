@@ -21,4 +21,11 @@ class Entry:
         return study
 
 
-STUDIES: dict[str, Entry] = {}
+STUDIES = {
+    "law2019": Entry(
+        "Who with SPMS progresses in a two-year trial?", "ranvier.studies.law2019.tabular:run"
+    ),
+    "law2019-cnn": Entry(
+        "The same, from lesion masks", "ranvier.studies.law2019.networks:run", network="lmdln"
+    ),
+}
