@@ -18,6 +18,12 @@ if TYPE_CHECKING:
     from ranvier.models.model import Model
     from ranvier.services.workspace import Workspace
 
+_wait_option = click.option(
+    "--wait/--no-wait",
+    default=True,
+    help="Rescore the stored history now, or leave that to a running service or worker.",
+)
+
 
 @click.command()
 @home_option
@@ -51,12 +57,13 @@ def train_in(workspace: "Workspace", recipe_name: str) -> None:
 
 
 def _go_live_if_first(workspace: "Workspace", model: "Model") -> None:
+    from ranvier.imaging.extra import MissingExtraError
     from ranvier.services.promotion import SimulatedModelError, promote
     from ranvier.store import registry
 
     try:
         promote(workspace, model, replace=False)
-    except SimulatedModelError as error:
+    except (SimulatedModelError, MissingExtraError) as error:
         say(f"Saved, but not live: {error}.")
         return
     with workspace.database.read() as transaction:
@@ -73,7 +80,7 @@ def _go_live_if_first(workspace: "Workspace", model: "Model") -> None:
 
 @click.group()
 def models() -> None:
-    """List, show, promote and import trained models."""
+    """Look after trained models: which is live, and how it gets there."""
 
 
 @models.command("list")
@@ -105,11 +112,12 @@ def show(home: Path | None, version: str) -> None:
 @models.command("promote")
 @home_option
 @click.argument("version")
-def promote_(home: Path | None, version: str) -> None:
+@_wait_option
+def promote_(home: Path | None, version: str, wait: bool) -> None:
     """Put a model live for all its outcomes, and rescore the stored history.
 
     Running services and workers change over at their next batch. If the rescore is interrupted,
-    the same command finishes it.
+    they finish it, and so does the same command.
     """
     from ranvier.services.promotion import promote
 
@@ -117,7 +125,28 @@ def promote_(home: Path | None, version: str) -> None:
         model = _registered(workspace, version)
         promote(workspace, model, replace=True)
         say(f"Model {version} is live for {', '.join(model.outcomes)}.")
+        _follow_with_history(workspace, wait)
+
+
+@models.command()
+@home_option
+@_wait_option
+def rollback(home: Path | None, wait: bool) -> None:
+    """Put back the models that the last promotion replaced. Repeat it to go further back."""
+    from ranvier.services.rollback import roll_back
+
+    with open_workspace(home) as workspace:
+        for outcome, version in roll_back(workspace).items():
+            say(f"Model {version} is live again for {outcome}.")
+        _follow_with_history(workspace, wait)
+
+
+def _follow_with_history(workspace: "Workspace", wait: bool) -> None:
+    if wait:
         rescore(workspace)
+    else:
+        runner = "worker" if workspace.settings.brokers else "serve"
+        say(f"The stored history is rescored while `ranvier {runner}` runs.")
 
 
 @models.command("import")

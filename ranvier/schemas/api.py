@@ -61,6 +61,7 @@ class Score(Struct):
     risk: float | None
     model: str
     reason: str | None
+    no_better_than_base_rate: bool
 
 
 class ScoreAnswer(Struct):

@@ -16,6 +16,7 @@ class Prediction(Struct, gc=False):
     Its key is (patient, date, outcome, horizon_years), and within a key the highest `sequence`
     wins. `risk` is a probability from 0 to 1, or null with the `reason` there is none. While
     `imaging_pending`, it does not yet use the files of some scan, and will be superseded.
+    `no_better_than_base_rate` is what cross-validation found for this outcome and horizon.
     """
 
     patient: str
@@ -30,6 +31,7 @@ class Prediction(Struct, gc=False):
     issued_at: str
     cause: Cause
     withdrawn: bool
+    no_better_than_base_rate: bool
 
 
 class Estimate(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -42,6 +44,7 @@ class Estimate(Struct, array_like=True, omit_defaults=True, gc=False):
     reason: str | None = None
     imaging_pending: bool = False
     withdrawn: bool = False
+    no_better_than_base_rate: bool = False
 
 
 class Forecast(Struct, array_like=True, gc=False):
@@ -62,4 +65,5 @@ def predictions_of(forecasts: Iterable[Forecast]) -> Iterator[Prediction]:
             yield Prediction(
                 patient, date, e.outcome, e.horizon_years, e.risk, e.model, e.reason,
                 e.imaging_pending, sequence, issued_at, cause, e.withdrawn,
+                e.no_better_than_base_rate,
             )  # fmt: skip

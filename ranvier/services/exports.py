@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from operator import attrgetter
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from ranvier.clinical.episodes import Episode, episodes
@@ -45,14 +45,16 @@ class Exports:
             *("patient", "date", "outcome", "horizon_years", "risk", "model"),
             *(("reason", "imaging_pending") if history or without_risk else ()),
             *(("sequence", "issued_at", "cause", "withdrawn") if history else ()),
+            "no_better_than_base_rate",
         )
+        cells = attrgetter(*columns)
         select = forecasts.history if history else forecasts.current
 
         def rows() -> Iterator[Row]:
             for page in patients.pages(self.transaction, PATIENTS_PER_CHUNK):
                 for p in predictions_of(select(self.transaction, dict.fromkeys(page, FIRST_DAY))):
                     if history or without_risk or p.risk is not None:
-                        yield msgspec.structs.astuple(p)[: len(columns)]
+                        yield cells(p)
                 self.on_patients(len(page))
 
         return Table(columns, rows())

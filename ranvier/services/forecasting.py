@@ -8,6 +8,7 @@ from ranvier.clinical.features import compute_features
 from ranvier.clinical.outcomes import REASONS, why_no_risk
 from ranvier.clinical.series import LAST_DAY, Floats, Ints
 from ranvier.clinical.timelines import Timelines
+from ranvier.models.base_rate import weak_horizons
 from ranvier.models.model import Model
 from ranvier.schemas.predictions import Estimate
 
@@ -33,6 +34,7 @@ def estimate(
     for outcome, model in sorted(models.items()):
         fitted, version = model.outcomes[outcome], model.version
         reasons = [REASONS[i] for i in why_no_risk(fitted.rule, timelines, landmarks).tolist()]
+        weak = weak_horizons(fitted.evaluation)
         for years in fitted.horizons_years:
             column = np.round(
                 risks[model][:, model.columns.index((outcome, years))], _RISK_DECIMALS
@@ -43,6 +45,9 @@ def estimate(
                     for risk, reason in zip(column.tolist(), reasons, strict=True)
                 ]
             )
+            if years in weak:
+                for each in columns[-1]:
+                    each.no_better_than_base_rate = True
     rows = map(list, zip(*columns, strict=True))
     return dict(zip(timelines.locate(landmarks), rows, strict=True))
 

@@ -61,7 +61,7 @@ class Pipeline:
         _count(result)
         return result
 
-    def rescore(self) -> Iterator[int]:
+    def rescore(self, patients_per_step: int = _PATIENTS_PER_RESCORE) -> Iterator[int]:
         """Bring every patient up to the live models, yielding how many each step covered.
 
         Each patient's row says which promotion they were scored under, so an interrupted rescore
@@ -71,7 +71,7 @@ class Pipeline:
         while True:
             with database.read() as transaction:
                 promotion = registry.live(transaction).promotion
-                page = patients.page_after(transaction, after, _PATIENTS_PER_RESCORE, promotion)
+                page = patients.page_after(transaction, after, patients_per_step, promotion)
             if not page:
                 return
             _count(database.write(partial(self._rescore, page)))

@@ -5,6 +5,7 @@ from pathlib import Path
 from ranvier.models.files import load_model, save_content, save_model
 from ranvier.models.model import Model
 from ranvier.schemas.errors import RanvierError
+from ranvier.services.vetting import vetted
 from ranvier.services.workspace import Workspace, cnn_folder_in
 from ranvier.store import registry
 from ranvier.store.database import Transaction
@@ -45,6 +46,7 @@ def promote(workspace: Workspace, model: Model, *, replace: bool) -> list[str]:
 
     Stored histories follow through `Pipeline.rescore`, or with their patient's next event.
     """
+    vetted(workspace, model.version)
 
     def work(transaction: Transaction) -> list[str]:
         check_may_score(transaction, model)

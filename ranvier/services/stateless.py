@@ -30,7 +30,16 @@ def score_events(models: Mapping[str, Model], arrivals: Sequence[Arrival]) -> li
 
     timelines = Timelines(facts)
     return [
-        Score(patient, date_of(day), e.outcome, e.horizon_years, e.risk, e.model, e.reason)
+        Score(
+            patient,
+            date_of(day),
+            e.outcome,
+            e.horizon_years,
+            e.risk,
+            e.model,
+            e.reason,
+            e.no_better_than_base_rate,
+        )
         for (patient, day), estimates in estimate(
             models, timelines, timelines.landmarks, Model.predict
         ).items()

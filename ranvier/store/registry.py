@@ -19,6 +19,13 @@ class Live(NamedTuple):
     """Grows whenever `versions` changes, and is 0 before the first model."""
 
 
+class Promotion(NamedTuple):
+    number: int
+    outcome: str
+    version: str
+    at_us: int
+
+
 def register(transaction: Transaction, version: str) -> None:
     new = transaction.dialect.insert_into(models).values(version=version, at_us=now_us())
     transaction.run(new.on_conflict_do_nothing())
@@ -32,6 +39,10 @@ def registered(transaction: Transaction) -> dict[str, int]:
 def live(transaction: Transaction) -> Live:
     rows = transaction.run(_PROMOTIONS).all()
     return Live({row.outcome: row.version for row in rows}, rows[-1].number if rows else 0)
+
+
+def history(transaction: Transaction) -> list[Promotion]:
+    return [Promotion(*row) for row in transaction.run(_PROMOTIONS)]
 
 
 def promote(transaction: Transaction, version: str, outcomes: Iterable[str]) -> None:

@@ -49,7 +49,7 @@ def test_a_real_clinic_file_goes_from_ingest_to_risks_at_its_visits(run, public_
         assert expected in trained
 
     exported = run("export", "predictions").stdout
-    assert exported.startswith("patient,date,outcome,horizon_years,risk,model\n")
+    assert exported.startswith("patient,date,outcome,horizon_years,risk,model,no_better_than")
     assert all(0 < float(row["risk"]) < 1 for row in rows_of(exported))
     worsening = [
         r

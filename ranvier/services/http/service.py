@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from ranvier.models.model import Model
 from ranvier.schemas.api import RisksAnswer
 from ranvier.schemas.errors import RanvierError, UnavailableError
+from ranvier.services.background import keeping_up
 from ranvier.services.http.bento import guarded_service
 from ranvier.services.http.endpoints import API
 from ranvier.services.http.guard import problem
@@ -37,6 +38,7 @@ def build_service(open_workspace: Callable[[], Workspace]) -> bentoml.Service[An
             self._scoring_model = cache(self._load_scoring_model)
             if not self.intake.is_queued:
                 self._work_on_scans()
+                self._open.enter_context(keeping_up(self.workspace, Pipeline(self.workspace)))
 
         @bentoml.api(route="/v1/risks")  # type: ignore[untyped-decorator]
         def risks(self, model: str, features: str) -> Any:

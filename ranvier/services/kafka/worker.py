@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import faust
 
 from ranvier.schemas.errors import UnavailableError
+from ranvier.services.background import keeping_up
 from ranvier.services.imaging_work import POLL_S, ImagingWork
 from ranvier.services.kafka.consumption import Consumption
 from ranvier.services.kafka.publisher import Publisher
@@ -49,7 +50,8 @@ def run_worker(workspace: Workspace) -> None:
         consumption = Consumption(workspace, pipeline)
         imaging = ImagingWork(workspace, pipeline, scorer.scan_scores)
         consumption.resume_offsets()
-        asyncio.run(main())
+        with keeping_up(workspace, pipeline):
+            asyncio.run(main())
 
 
 class Worker:
