@@ -11,7 +11,18 @@ from pathlib import Path
 
 import click
 
-from ranvier.cli import demo, export, ingest, models, mri, running, simulate, study, workspace
+from ranvier.cli import (
+    demo,
+    explain,
+    export,
+    ingest,
+    models,
+    mri,
+    running,
+    simulate,
+    study,
+    workspace,
+)
 from ranvier.cli.shared import say
 from ranvier.schemas.errors import RanvierError
 
@@ -44,6 +55,7 @@ for command in (
     simulate.simulate,
     study.study,
     export.export,
+    explain.explain,
     mri.mri,
 ):
     ranvier.add_command(command)

@@ -19,13 +19,17 @@ class Histories(NamedTuple):
 
 
 def load_histories(
-    transaction: Transaction, groups: MergeGroups, wanted: Iterable[str], cnns: Collection[str] = ()
+    transaction: Transaction,
+    groups: MergeGroups,
+    wanted: Iterable[str],
+    cnns: Collection[str] = (),
+    as_of: int = events.NOW,
 ) -> Histories:
     """Those of the wanted patients who were not merged into another, with these CNNs' scores."""
     facts: dict[str, list[bytes]] = {p: [] for p in wanted if groups.survivor(p) == p}
     by_member = {member: facts[p] for p in facts for member in groups.members(p)}
     scans = []
-    for member, day, packed, scan in events.current_facts(transaction, by_member):
+    for member, day, packed, scan in events.current_facts(transaction, by_member, as_of):
         by_member[member].append(packed)
         if scan is not None:
             scans.append((groups.survivor(member), day, scan))

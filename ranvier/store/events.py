@@ -24,6 +24,7 @@ _LINKS = select(_e.patient, _e.merge_into, _e.day).where(_e.merge_into.is_not(No
 _VERSIONS = select(events).where(_e.id.in_(select(GIVEN.c.key)))
 _COUNTED = select(events).where(_OF_GIVEN_PATIENTS, _COUNTED_THEN)
 _FACTS = select(_e.patient, _e.day, _e.facts, _e.scan).where(_OF_GIVEN_PATIENTS, _IS_CURRENT)
+_FACTS_THEN = select(*_FACTS.selected_columns).where(_OF_GIVEN_PATIENTS, _COUNTED_THEN)
 _LINKS_TOUCHING = union(
     _LINKS.where(_OF_GIVEN_PATIENTS), _LINKS.where(_e.merge_into.in_(select(GIVEN.c.key)))
 )
@@ -51,9 +52,11 @@ def supersede(transaction: Transaction, versions: Sequence[Version], sequence: i
 
 
 def current_facts(
-    transaction: Transaction, patients: Iterable[str]
+    transaction: Transaction, patients: Iterable[str], as_of: int = NOW
 ) -> Iterable[tuple[str, int, bytes, str | None]]:
     """The patient, day, facts and scan of each surviving event of these patients."""
+    if as_of != NOW:
+        return transaction.run_for(patients, _FACTS_THEN, as_of=as_of).all()
     return transaction.run_for(patients, _FACTS).all()
 
 

@@ -7,6 +7,7 @@ from sqlalchemy import Integer, and_, cast, select
 
 from ranvier.schemas.predictions import Estimate, Forecast
 from ranvier.store.database import GIVEN, Transaction
+from ranvier.store.events import NOW
 from ranvier.store.tables import forecasts
 
 _f = forecasts.c
@@ -31,9 +32,13 @@ def history(transaction: Transaction, first_days: Mapping[str, int]) -> list[For
     ]
 
 
-def current(transaction: Transaction, first_days: Mapping[str, int]) -> list[Forecast]:
+def current(
+    transaction: Transaction, first_days: Mapping[str, int], as_of: int = NOW
+) -> list[Forecast]:
     """The last forecast of each of those landmarks, without what it withdrew."""
-    latest = {(f.patient, f.day): f for f in history(transaction, first_days)}
+    latest = {
+        (f.patient, f.day): f for f in history(transaction, first_days) if f.sequence <= as_of
+    }
     for forecast in latest.values():
         forecast.estimates = [e for e in forecast.estimates if not e.withdrawn]
     return [forecast for forecast in latest.values() if forecast.estimates]

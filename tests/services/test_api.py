@@ -19,6 +19,7 @@ NEEDED_ROLES = {
     ("POST", "/v1/events"): "ingest",
     ("GET", "/v1/patients/{patient}/predictions"): "read",
     ("GET", "/v1/patients/{patient}/events"): "read",
+    ("GET", "/v1/patients/{patient}/explanation"): "read",
     ("POST", "/v1/images"): "ingest",
     ("GET", "/v1/patients/{patient}/scans"): "read",
     ("GET", "/v1/patients/{patient}/scans/{date}/lesions.png"): "read",
@@ -45,6 +46,17 @@ def test_one_event_is_answered_with_its_fate_and_its_predictions(api, simulated_
     worsening = [p for p in answer["predictions"] if p["outcome"] == "worsening"]
     assert [p["horizon_years"] for p in worsening] == [1, 2, 5]
     assert all(0 < p["risk"] < 1 and p["model"] == simulated_model.version for p in worsening)
+
+
+def test_a_prediction_is_explained_on_request(api):
+    events = [visit("why/1", "2020-01-01", 2), visit("why/1", "2021-01-01", 6)]
+    issued = api.post("/v1/events", json=events).json()["predictions"]
+    path = "/v1/patients/why%2F1/explanation"
+    outcomes = api.get(path, params={"date": "2020-01-01"}).raise_for_status().json()["outcomes"]
+    assert [p for each in outcomes for p in each["predictions"]] == issued[: len(issued) // 2]
+    assert "EDSS" in [driver["label"] for driver in outcomes[-1]["reasons"]["drivers"]]
+    assert api.get(path, params={"date": "soon"}).status_code == 404
+    assert api.get(path, params={"sequence": "last"}).status_code == 400
 
 
 def test_a_bad_event_in_a_list_is_refused_alone_and_kept(service, api):

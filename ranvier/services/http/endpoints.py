@@ -9,8 +9,10 @@ from starlette.responses import Response
 from ranvier.feeds.requests import Screen, Submission, TooManyEventsError, read_request
 from ranvier.schemas import api
 from ranvier.schemas.events import Event
+from ranvier.schemas.explanations import Explanation
 from ranvier.schemas.predictions import predictions_of
 from ranvier.services import patients
+from ranvier.services.explaining import UnexplainedError, explain
 from ranvier.services.http.routing import Call, Endpoint, answer, found
 from ranvier.services.scan_files import ScanFileIntake, refuse_files
 from ranvier.services.stateless import score_events
@@ -57,6 +59,15 @@ def get_events(call: Call) -> Response:
         return answer(found(patients.events_for(transaction, patient, as_of)))
 
 
+def get_explanation(call: Call) -> Response:
+    patient, date = call.request.path_params["patient"], call.request.query_params.get("date")
+    sequence = _query(call, "sequence", events.NOW)
+    try:
+        return answer(explain(call.service.workspace, patient, date, sequence))
+    except UnexplainedError as error:
+        raise HTTPException(404, str(error)) from None
+
+
 def _submission(call: Call, screen: Screen) -> Submission:
     is_json_lines = call.request.headers.get("content-type", "").startswith(JSON_LINES_TYPES)
     try:
@@ -100,6 +111,18 @@ API = [
         get_events,
         gives=api.PatientEvents,
         query={"sequence": ("integer", "As they stood for the prediction with this sequence")},
+    ),
+    Endpoint(
+        "GET",
+        "/v1/patients/{patient:path}/explanation",
+        "The drivers of a prediction, and what lies outside the training range",
+        "read",
+        get_explanation,
+        gives=Explanation,
+        query={
+            "date": ("string", "The landmark, by default the last"),
+            "sequence": ("integer", "That of a superseded prediction"),
+        },
     ),
     Endpoint(
         "POST",
