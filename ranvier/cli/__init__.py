@@ -13,6 +13,7 @@ import click
 
 from ranvier.cli import (
     demo,
+    evaluate,
     explain,
     export,
     ingest,
@@ -49,6 +50,7 @@ for command in (
     ingest.ingest,
     models.train,
     models.models,
+    evaluate.evaluate,
     running.serve,
     running.worker,
     running.topics,

@@ -1,15 +1,16 @@
 """A training set: features and follow-up at landmarks, gathered in bounded memory."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from ranvier.clinical.features import CNN_SCORE, compute_features
-from ranvier.clinical.outcomes import label
+from ranvier.clinical.outcomes import label, why_no_risk
 from ranvier.clinical.series import LAST_DAY, Flags, Floats, Ints, days_of, patients_of
 from ranvier.clinical.timelines import Timelines
+from ranvier.models.census import Census
 from ranvier.models.recipes import EDSS_HISTORY, Outcome, Recipe
 from ranvier.models.scans import LatestScans, Scans
 from ranvier.models.survival import Survival
@@ -19,7 +20,7 @@ from ranvier.schemas.rules import ActivityRule, Rule, SpmsRule
 
 MOST_LANDMARKS = 100_000
 LESION_VOLUME = "lesion_volume_mm3"
-_LONGEST_GAP_DAYS = 10_000
+_TRAITS = ("sex", "age_years", "course", "edss")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,9 @@ class Cohort:
 
     An outcome's follow-up is 0 years at the landmarks where it has no label. `scans` is None
     unless the recipe has a CNN and some landmark has a scan for it.
+
+    The last three fields describe the cohort for its report. `traits` has each landmark's `day`,
+    `site`, `sex`, `age_years`, `course` and `edss`, and `reasons` has its `why_no_risk`.
     """
 
     features: list[str]
@@ -36,6 +40,9 @@ class Cohort:
     landmarks_offered: int
     median_visit_gap_days: int | None
     scans: LatestScans | None = None
+    traits: dict[str, Floats] = field(default_factory=dict)
+    reasons: dict[str, Ints] = field(default_factory=dict)
+    census: Census = field(default_factory=Census)
 
     def table(self, rows: Flags, features: Sequence[str]) -> Floats:
         columns = np.array([self.features.index(name) for name in features])
@@ -48,7 +55,10 @@ class _Rows(NamedTuple):
     patients: Ints
     landmark_days: Ints
     X: Floats
-    days: Floats  # this and the next two have a column for each outcome
+    traits: Floats
+    sites: Floats
+    reasons: Ints  # this and the rest have a column for each outcome
+    days: Floats
     event: Flags
     died: Flags
 
@@ -77,7 +87,7 @@ def gather(
     ids: list[str] = []
     lottery = np.random.default_rng(0)
     parts: list[_Rows] = []
-    gaps = np.zeros(_LONGEST_GAP_DAYS + 1, np.int64)
+    census = Census()
     offered = 0
     highest_ticket = 1.0
     for chunk in timelines:
@@ -87,11 +97,12 @@ def gather(
             at = chunk.landmarks[drawn]
             X = compute_features(chunk, at, features)
             patients, labels = len(ids) + patients_of(at), _labels(outcomes, chunk, at)
-            parts.append(_Rows(tickets[drawn], patients, days_of(at), X, *labels))
+            background = _background(outcomes, chunk, at)
+            parts.append(_Rows(tickets[drawn], patients, days_of(at), X, *background, *labels))
         if sum(len(part.tickets) for part in parts) > 1.25 * most_landmarks:
             parts = [_lowest_tickets(parts, most_landmarks)]
             highest_ticket = parts[0].tickets.max()
-        gaps += np.bincount(_visit_gaps_days(chunk), minlength=len(gaps))
+        census.add(chunk)
         ids += chunk.patients
         offered += len(tickets)
     if not parts:
@@ -104,8 +115,27 @@ def gather(
         )
         for i, name in enumerate(outcomes)
     }
-    median_gap = int(gaps.cumsum().searchsorted(gaps.sum() / 2)) if gaps.any() else None
-    return Cohort(features, rows.X, follow_up, offered, median_gap, _latest(scans, ids, rows))
+    traits = dict(zip(_TRAITS, rows.traits.T, strict=True))
+    return Cohort(
+        features,
+        rows.X,
+        follow_up,
+        offered,
+        census.visit_gap_days(0.5),
+        _latest(scans, ids, rows),
+        traits | {"day": rows.landmark_days.astype(np.float64), "site": rows.sites},
+        dict(zip(outcomes, rows.reasons.T, strict=True)),
+        census,
+    )
+
+
+def _background(
+    outcomes: Mapping[str, Outcome], chunk: Timelines, landmarks: Ints
+) -> tuple[Floats, Floats, Ints]:
+    """A patient has one site, their latest, so that leaving a site out leaves them out whole."""
+    reasons = [why_no_risk(outcome.rule, chunk, landmarks) for outcome in outcomes.values()]
+    traits = compute_features(chunk, landmarks, _TRAITS)
+    return traits, chunk["site"].final(landmarks), np.column_stack(reasons)
 
 
 def _latest(scans: Scans | None, ids: list[str], rows: _Rows) -> LatestScans | None:
@@ -150,9 +180,3 @@ def _lowest_tickets(parts: list[_Rows], count: int) -> _Rows:
     rows = _Rows(*map(np.concatenate, zip(*parts, strict=True)))
     kept = np.sort(rows.tickets.argsort()[:count])
     return _Rows._make(column[kept] for column in rows)
-
-
-def _visit_gaps_days(chunk: Timelines) -> Ints:
-    visits = chunk["visit"].moments
-    gaps: Ints = np.diff(visits)[np.diff(patients_of(visits)) == 0]
-    return np.minimum(gaps, _LONGEST_GAP_DAYS)

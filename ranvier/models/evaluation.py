@@ -19,6 +19,10 @@ class Performance(Struct, frozen=True):
     calibration_slope: Estimate | None
     observed_over_expected: Estimate | None
 
+    def beats(self, rival: "Performance") -> bool:
+        """Whether the Brier score is known to be lower."""
+        return bool(self.brier and rival.brier and self.brier.value < rival.brier.value)
+
 
 class HorizonEvaluation(Struct, frozen=True):
     """`lost_share` is the share of landmarks whose follow-up ends, uneventfully, too soon."""
@@ -31,6 +35,10 @@ class HorizonEvaluation(Struct, frozen=True):
     model: Performance
     edss_history: Performance
     base_rate: Performance
+
+    @property
+    def is_weak(self) -> bool:
+        return not self.model.beats(self.base_rate)
 
 
 class Evaluation(Struct, frozen=True):

@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from ranvier.models.evaluation import CnnEvaluation, Estimate, HorizonEvaluation, Performance
+from ranvier.models.evaluation import CnnEvaluation, Estimate, Performance
 from ranvier.models.model import FittedOutcome, Model
 from ranvier.models.recipes import in_years
 
@@ -69,7 +69,7 @@ def _outcome(name: str, outcome: FittedOutcome) -> Iterator[RenderableType]:
         table.add_row("", "EDSS history", *_cells(horizon.edss_history), style="dim")
         table.add_row("", "base rate", *_cells(horizon.base_rate), style="dim")
     yield table
-    if weak := [str(each.horizon_years) for each in evaluation.horizons if _is_weak(each)]:
+    if weak := [str(each.horizon_years) for each in evaluation.horizons if each.is_weak]:
         yield Text(
             f"  No better than the base rate in Brier score at year {', '.join(weak)}.", "yellow"
         )
@@ -81,27 +81,22 @@ def _cnn(architecture: str, evaluation: CnnEvaluation) -> Iterator[Text]:
         f": {architecture}, {evaluation.patients:,} patients, {evaluation.scans:,} scans",
     )
     yield Text(f"  AUC for worsening within {in_years(evaluation.horizon_years)}, given a mask:")
-    yield Text(f"  CNN alone            {_with_interval(evaluation.auc)}")
-    yield Text(f"  lesion volume alone  {_with_interval(evaluation.lesion_volume_auc)}", "dim")
-
-
-def _is_weak(horizon: HorizonEvaluation) -> bool:
-    model, base_rate = horizon.model.brier, horizon.base_rate.brier
-    return model is None or base_rate is None or model.value >= base_rate.value
+    yield Text(f"  CNN alone            {with_interval(evaluation.auc)}")
+    yield Text(f"  lesion volume alone  {with_interval(evaluation.lesion_volume_auc)}", "dim")
 
 
 def _cells(scores: Performance) -> list[str]:
     return [
-        _with_interval(scores.auc),
+        with_interval(scores.auc),
         "-" if scores.brier is None else f"{scores.brier.value:.4f}",
-        _with_interval(scores.calibration_slope),
+        with_interval(scores.calibration_slope),
         "-"
         if scores.observed_over_expected is None
         else f"{scores.observed_over_expected.value:.2f}",
     ]
 
 
-def _with_interval(estimate: Estimate | None) -> str:
+def with_interval(estimate: Estimate | None) -> str:
     if estimate is None:
         return "-"
     if estimate.low == estimate.high:

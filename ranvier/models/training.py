@@ -1,30 +1,45 @@
 """Trains a model, and judges the whole procedure on patients whom it never saw."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ranvier.clinical.features import CNN_SCORE
-from ranvier.clinical.series import Flags, Floats, Ints
+from ranvier.clinical.series import Flags
 from ranvier.models.cohort import Cohort
 from ranvier.models.cross_fitting import FOLDS, Stack, cross_fit, most_epochs, why_no_cnn
 from ranvier.models.evaluation import Evaluation, HorizonEvaluation
 from ranvier.models.fitting import Sample, fit_incidence
+from ranvier.models.held_out import (
+    BASE_RATE,
+    EDSS_ALONE,
+    MODEL,
+    Fold,
+    HeldOut,
+    Predictions,
+    predict_held_out,
+)
 from ranvier.models.incidence import Incidence
-from ranvier.models.learners import LEARNERS, WIDE
+from ranvier.models.learners import LEARNERS
 from ranvier.models.metrics import Horizon
 from ranvier.models.model import Description, FittedOutcome, Model, Provenance
-from ranvier.models.recipes import DEFAULT_RECIPE, EDSS_HISTORY, Recipe, in_years
-from ranvier.models.survival import Survival
+from ranvier.models.recipes import Recipe, in_years
 from ranvier.schemas.errors import RanvierError
 
-FEWEST_PATIENTS = 10
 _LARGE_SAMPLE_LANDMARKS = 20_000
 _LIBRARIES = ("ranvier", "numpy", "scipy", "scikit-learn")
+
+
+class Training(NamedTuple):
+    """A model, with the landmarks behind each outcome and their cross-validated risks."""
+
+    model: Model
+    samples: dict[str, Sample]
+    held_out: dict[str, HeldOut]
 
 
 def train(
@@ -34,6 +49,12 @@ def train(
     on_step: Callable[[int, int], None] = lambda done, total: None,
 ) -> Model:
     """Fit every horizon that has enough patients. Raises `RanvierError` if none has."""
+    return train_keeping_risks(recipe, cohort, provenance, on_step).model
+
+
+def train_keeping_risks(
+    recipe: Recipe, cohort: Cohort, provenance: Provenance, on_step: Callable[[int, int], None]
+) -> Training:
     samples, left_out = _samples(recipe, cohort)
     if not samples:
         raise RanvierError("\n".join(["no outcome can be fitted on this cohort:", *left_out]))
@@ -48,11 +69,12 @@ def train(
 
     on_step(0, total)
     stack = cross_fit(recipe, cohort, scans, lambda done: on_step(done, total)) if scans else None
-    outcomes, incidences = {}, {}
+    outcomes, incidences, held_out = {}, {}, {}
     # One thread adds in one order, so the model does not depend on the number of cores.
     with threadpool_limits(1):
         for name, sample in samples.items():
-            outcomes[name], incidences[name] = _fit(recipe, name, sample, cohort, stack, step)
+            fitted = _fit(recipe, name, sample, cohort, stack, step)
+            outcomes[name], incidences[name], held_out[name] = fitted
 
     used = np.unique(np.concatenate([each.columns_used() for each in incidences.values()]))
     features = [recipe.features[column] for column in used]
@@ -74,7 +96,7 @@ def train(
     model.cnn = cnn
     if scans:
         scans.clear_checkpoints()
-    return model
+    return Training(model, samples, held_out)
 
 
 def _fit(
@@ -84,15 +106,20 @@ def _fit(
     cohort: Cohort,
     stack: Stack | None,
     step: Callable[[], None],
-) -> tuple[FittedOutcome, Incidence]:
+) -> tuple[FittedOutcome, Incidence, HeldOut]:
     followed = cohort.follow_up[name].years > 0
-    evaluation = _cross_validate(sample, _splits(sample, stack, followed), cohort, name, step)
+    splits = _splits(sample, stack, followed)
+    held_out = predict_held_out(splits, cohort, name, step)
+    judged = [_judged(years, held_out.at(years)) for years in sample.horizons_years]
+    evaluation = Evaluation(
+        len(sample.follow_up.first_rows), len(sample.X), held_out.learners, judged
+    )
     if stack:
         sample = sample.with_feature(CNN_SCORE, stack.out_of_fold[followed])
     incidence, learner = fit_incidence(sample, LEARNERS)
     step()
     rule, horizons = recipe.outcomes[name].rule, list(sample.horizons_years)
-    return FittedOutcome(rule, horizons, learner.name, evaluation), incidence
+    return FittedOutcome(rule, horizons, learner.name, evaluation), incidence, held_out
 
 
 def _samples(recipe: Recipe, cohort: Cohort) -> tuple[dict[str, Sample], list[str]]:
@@ -101,13 +128,12 @@ def _samples(recipe: Recipe, cohort: Cohort) -> tuple[dict[str, Sample], list[st
     for name, outcome in recipe.outcomes.items():
         followed = cohort.follow_up[name].years > 0
         follow_up = cohort.follow_up[name].where(followed)
-        counts = {years: _patient_counts(follow_up, years) for years in outcome.horizons_years}
-        horizons = [years for years in counts if min(counts[years]) >= FEWEST_PATIENTS]
+        lacks = {years: Horizon(follow_up, years).shortfall for years in outcome.horizons_years}
+        horizons = [years for years, shortfall in lacks.items() if not shortfall]
         left_out += [
-            f"{name} at {in_years(years)} is left out: it needs {FEWEST_PATIENTS} patients with "
-            f"the event and {FEWEST_PATIENTS} followed beyond it, and has {events} and {beyond}."
-            for years, (events, beyond) in counts.items()
-            if years not in horizons
+            f"{name} at {in_years(years)} is left out: it {shortfall}."
+            for years, shortfall in lacks.items()
+            if shortfall
         ]
         if horizons:
             X, follow_up = cohort.table(followed, recipe.features), follow_up.until(horizons[-1])
@@ -115,68 +141,31 @@ def _samples(recipe: Recipe, cohort: Cohort) -> tuple[dict[str, Sample], list[st
     return samples, left_out
 
 
-def _patient_counts(follow_up: Survival, horizon_years: int) -> tuple[int, int]:
-    beyond = follow_up.count_patients(follow_up.years > horizon_years)
-    return follow_up.until(horizon_years).patients_with_event, beyond
-
-
 def _folds(sample: Sample) -> int:
     """A large sample loses little by holding out more, and it halves the time."""
     return 3 if len(sample.X) > _LARGE_SAMPLE_LANDMARKS else 5
 
 
-def _splits(sample: Sample, stack: Stack | None, followed: Flags) -> Iterator[tuple[Flags, Sample]]:
-    """Each fold's held-out landmarks, and the sample as that fold may see it."""
+def _splits(sample: Sample, stack: Stack | None, followed: Flags) -> Iterator[Fold]:
     if stack is None:
         for held_out in sample.follow_up.held_out_folds(_folds(sample)):
-            yield held_out, sample
+            yield Fold(sample, ~held_out, held_out)
     else:
         for fold in range(FOLDS):
             scores = stack.blind_to(fold)[followed]
-            yield stack.folds[followed] == fold, sample.with_feature(CNN_SCORE, scores)
+            held_out = stack.folds[followed] == fold
+            yield Fold(sample.with_feature(CNN_SCORE, scores), ~held_out, held_out)
 
 
-def _cross_validate(
-    sample: Sample,
-    splits: Iterable[tuple[Flags, Sample]],
-    cohort: Cohort,
-    outcome: str,
-    step: Callable[[], None],
-) -> Evaluation:
-    followed = cohort.follow_up[outcome].years > 0
-    edss_alone = replace(sample, X=cohort.table(followed, EDSS_HISTORY), features=EDSS_HISTORY)
-    edss_alone = replace(edss_alone, core_features=DEFAULT_RECIPE.core_features)
-    horizons = sample.horizons_years
-    model, edss_history, base_rate = np.empty((3, len(sample.X), len(horizons)))
-    folds, learners = np.empty(len(sample.X), np.int64), []
-    for fold, (held_out, visible) in enumerate(splits):
-        seen = visible.where(~held_out)
-        incidence, learner = fit_incidence(seen, LEARNERS)
-        comparator, _ = fit_incidence(edss_alone.where(~held_out), [WIDE])
-        model[held_out] = incidence.risks(visible.X[held_out], horizons)
-        edss_history[held_out] = comparator.risks(edss_alone.X[held_out], horizons)
-        base_rate[held_out] = [Horizon(seen.follow_up, years).observed_risk for years in horizons]
-        folds[held_out] = fold
-        learners.append(learner.name)
-        step()
-
-    follow_up = cohort.follow_up[outcome].where(followed)
-    judged = [
-        _judged(follow_up, years, folds, model[:, i], edss_history[:, i], base_rate[:, i])
-        for i, years in enumerate(horizons)
-    ]
-    return Evaluation(len(follow_up.first_rows), len(follow_up), learners, judged)
-
-
-def _judged(follow_up: Survival, years: int, folds: Ints, *risks: Floats) -> HorizonEvaluation:
-    horizon = Horizon(follow_up, years)
-    model, edss_history, base_rate = (horizon.performance(each, folds) for each in risks)
+def _judged(years: int, predictions: Predictions) -> HorizonEvaluation:
+    horizon = predictions.horizon
     return HorizonEvaluation(
         years,
-        *_patient_counts(follow_up, years),
+        horizon.patients_with_event,
+        horizon.patients_followed_beyond,
         observed_risk=horizon.observed_risk,
         lost_share=horizon.lost_share,
-        model=model,
-        edss_history=edss_history,
-        base_rate=base_rate,
+        model=predictions.performance(MODEL),
+        edss_history=predictions.performance(EDSS_ALONE),
+        base_rate=predictions.performance(BASE_RATE),
     )

@@ -44,13 +44,15 @@ class Column:
 class Table:
     """Also saved as `name`.csv, where an interval takes three columns.
 
-    A bare heading stands for `Column(heading)`. None and NaN are missing values.
+    A bare heading stands for `Column(heading)`. None and NaN are missing values. A table that
+    is not `shown` is only saved, and the page names its file.
     """
 
     name: str
     caption: str
     columns: Sequence[str | Column]
     rows: Sequence[Sequence[Cell]]
+    shown: bool = True
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
+from ranvier.clinical.facts import code_of
 from ranvier.clinical.series import patients_of
 from ranvier.clinical.timelines import Timelines
 from ranvier.models.cohort import gather
@@ -12,9 +14,11 @@ from ranvier.models.model import Model, Provenance
 from ranvier.models.networks.architectures import ARCHITECTURES
 from ranvier.models.recipes import Recipe
 from ranvier.models.scans import Scans
-from ranvier.models.training import train
+from ranvier.models.training import train_keeping_risks
 from ranvier.schemas.dates import date_of
+from ranvier.schemas.decoding import decode_event
 from ranvier.schemas.errors import RanvierError
+from ranvier.schemas.events import Patient
 from ranvier.services.histories import whole_cohort
 from ranvier.services.promotion import register
 from ranvier.services.scan_analysis import prepared_volume
@@ -26,9 +30,16 @@ OnStep = Callable[[int, int], None]
 
 
 def train_and_register(
-    workspace: Workspace, recipe: Recipe, on_read: OnStep, on_fit: OnStep
+    workspace: Workspace,
+    recipe: Recipe,
+    on_read: OnStep,
+    on_fit: OnStep,
+    on_report: OnStep | None = None,
 ) -> Model:
-    """Train on one snapshot of the store, so that the provenance names exactly what was used."""
+    """Train on one snapshot of the store, so that the provenance names exactly what was used.
+
+    With `on_report`, the model's report is then written into its `report_folder`.
+    """
     with workspace.database.read() as transaction:
         stock = events.take_stock(transaction)
         if stock is None:
@@ -36,16 +47,21 @@ def train_and_register(
                 f"{workspace.home} has no events yet (load some with `ranvier ingest`)"
             )
         ids, ids_read, people = patients.count(transaction), 0, 0
+        patient_by_site: dict[float, str] = {}
 
         def chunks() -> Iterator[Timelines]:
             nonlocal ids_read, people
             for (timelines, _), covered in whole_cohort(transaction):
                 yield timelines
                 people += len(np.unique(patients_of(timelines.landmarks)))
+                sites = timelines["site"]
+                owners = (patient for patient, _ in timelines.locate(sites.moments))
+                patient_by_site.update(zip(sites.values.tolist(), owners, strict=True))
                 ids_read += covered
                 on_read(ids_read, ids)
 
         cohort = gather(recipe, chunks(), _standard_scans(workspace, transaction, recipe))
+        site_names = _site_names(transaction, set(patient_by_site.values()))
     provenance = Provenance(
         patients=people,
         events=stock.events,
@@ -54,9 +70,28 @@ def train_and_register(
         last_date=date_of(stock.last_day),
         digest=stock.digest,
     )
-    model = train(recipe, cohort, provenance, on_fit)
-    register(workspace, model)
-    return model
+    training = train_keeping_risks(recipe, cohort, provenance, on_fit)
+    register(workspace, training.model)
+    if on_report:
+        # Imported here, because Matplotlib and statsmodels take a second to load.
+        from ranvier.models.validation.model_report import model_report
+        from ranvier.reports.writing import write_report
+
+        report = model_report(training, cohort, site_names, on_report)
+        write_report(report, report_folder(workspace, training.model.version))
+    return training.model
+
+
+def report_folder(workspace: Workspace, version: str) -> Path:
+    return workspace.home / "reports" / version
+
+
+def _site_names(transaction: Transaction, examples: set[str]) -> dict[float, str]:
+    """A timeline holds only a site's code, so its name is read from one patient's events."""
+    merged = events.linked_patients(events.links_reaching(transaction, examples))
+    versions = events.counted_versions(transaction, examples | merged)
+    records = (decode_event(each.body.encode()) for each in versions if each.type == "patient")
+    return {code_of(r.site): r.site for r in records if isinstance(r, Patient) and r.site}
 
 
 def _standard_scans(workspace: Workspace, transaction: Transaction, recipe: Recipe) -> Scans | None:
