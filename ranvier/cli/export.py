@@ -37,12 +37,21 @@ _TABLES = (
     "--history", is_flag=True, help="Predictions: all ever issued, superseded and withdrawn too."
 )
 @click.option(
+    "--shadow", "of_shadow", is_flag=True, help="Predictions: those of the shadow model instead."
+)
+@click.option(
     "--recipe",
     metavar="NAME_OR_FILE",
     help="Outcomes, episodes and features: follow this recipe instead of the live models'.",
 )
 def export(
-    home: Path | None, what: str, format_: str, reasons: bool, history: bool, recipe: str | None
+    home: Path | None,
+    what: str,
+    format_: str,
+    reasons: bool,
+    history: bool,
+    of_shadow: bool,
+    recipe: str | None,
 ) -> None:
     """Write a table to standard output, in a fixed order. WHAT is one of:
 
@@ -59,15 +68,22 @@ def export(
     from ranvier.feeds.writing import WRITERS
     from ranvier.services.exports import Exports
     from ranvier.services.patients import NO_MODEL
-    from ranvier.store import imaging, patients, registry
+    from ranvier.store import imaging, patients, registry, shadow
 
+    if of_shadow and (history or what != "predictions"):
+        raise click.UsageError("--shadow goes with predictions, and a shadow keeps no history")
     with open_workspace(home) as workspace, workspace.database.read() as transaction:
         live = registry.live(transaction)
+        if of_shadow and shadow.version(transaction) is None:
+            raise click.ClickException("there is no shadow model (see `ranvier models shadow`)")
+        shadow_behind = shadow.count_behind(transaction) if of_shadow else 0
         with progress_bars(shown=not sys.stdout.isatty()) as add_bar:
             bar = add_bar("Exporting", patients.count(transaction))
             exports = Exports(transaction, bar.advance, workspace.live_cnns(transaction))
             if what == "predictions":
-                table = exports.predictions(history=history, without_risk=reasons)
+                table = exports.predictions(
+                    history=history, without_risk=reasons, of_shadow=of_shadow
+                )
             elif what in ("outcomes", "episodes", "features"):
                 table = _by_recipe(exports, what, recipe, workspace.live_models(live))
             else:
@@ -79,7 +95,12 @@ def export(
         pending = imaging.count_pending(transaction)
     if pending and what in ("predictions", "features"):
         say(f"Note: imaging is pending for {counted(pending, 'scan')}; see `ranvier export scans`")
-    if what == "predictions" and not live.versions:
+    if shadow_behind:
+        say(
+            f"Note: the shadow is behind on {counted(shadow_behind, 'patient')}; `ranvier models "
+            "shadow` with its version catches up"
+        )
+    elif what == "predictions" and not live.versions and not of_shadow:
         say(f"Note: {NO_MODEL}")
     elif what == "predictions" and behind:
         say(

@@ -88,13 +88,15 @@ def models() -> None:
 def list_(home: Path | None) -> None:
     """List the models, oldest first, with the outcomes that each is live for."""
     from ranvier.schemas.dates import timestamp_of
-    from ranvier.store import registry
+    from ranvier.store import registry, shadow
 
     with open_workspace(home) as workspace, workspace.database.read() as transaction:
         live, trained = registry.live(transaction).versions, registry.registered(transaction)
+        in_shadow = shadow.version(transaction)
     for version, at_us in trained.items():
         outcomes = ", ".join(outcome for outcome in live if live[outcome] == version)
         state = f"live for {outcomes}" if outcomes else "not live"
+        state += ", in shadow" if version == in_shadow else ""
         click.echo(f"{version}  {timestamp_of(at_us)[:19]}Z  {state}")
     if not trained:
         say("There is no model yet; `ranvier train` fits one.")
@@ -139,6 +141,33 @@ def rollback(home: Path | None, wait: bool) -> None:
         for outcome, version in roll_back(workspace).items():
             say(f"Model {version} is live again for {outcome}.")
         _follow_with_history(workspace, wait)
+
+
+@models.command("shadow")
+@home_option
+@click.argument("version", required=False)
+@click.option("--off", is_flag=True, help="Stop, instead of naming a model.")
+@_wait_option
+def shadow_(home: Path | None, version: str | None, off: bool, wait: bool) -> None:
+    """Score the history and the stream with a second model, and publish nothing.
+
+    `ranvier export predictions --shadow` gives its risks.
+    """
+    from ranvier.services.shadowing import catch_up, start_shadowing, stop_shadowing
+
+    if off == (version is not None):
+        raise click.UsageError("give either a VERSION or --off")
+    with open_workspace(home) as workspace:
+        if version is None:
+            stop_shadowing(workspace)
+            say("No model is in shadow.")
+            return
+        start_shadowing(workspace, _registered(workspace, version).version)
+        say(f"Model {version} is in shadow.")
+        with progress_bars() as add_bar:
+            bar = add_bar("Scoring the stored history", None)
+            for done in catch_up(workspace) if wait else ():
+                bar.advance(done)
 
 
 def _follow_with_history(workspace: "Workspace", wait: bool) -> None:

@@ -21,7 +21,7 @@ from ranvier.schemas.measures import Kind, Measure
 from ranvier.schemas.predictions import predictions_of
 from ranvier.schemas.rules import Rule, WorseningRule
 from ranvier.services.histories import PATIENTS_PER_CHUNK, Histories, whole_cohort
-from ranvier.store import forecasts, patients, reports
+from ranvier.store import forecasts, patients, reports, shadow
 from ranvier.store.database import Transaction
 
 
@@ -40,7 +40,9 @@ class Exports:
     cnns: Collection[str] = ()
     """The CNNs whose scores are joined to the scans."""
 
-    def predictions(self, *, history: bool = False, without_risk: bool = False) -> Table:
+    def predictions(
+        self, *, history: bool = False, without_risk: bool = False, of_shadow: bool = False
+    ) -> Table:
         columns = (
             *("patient", "date", "outcome", "horizon_years", "risk", "model"),
             *(("reason", "imaging_pending") if history or without_risk else ()),
@@ -48,7 +50,8 @@ class Exports:
             "no_better_than_base_rate",
         )
         cells = attrgetter(*columns)
-        select = forecasts.history if history else forecasts.current
+        issued = forecasts.history if history else forecasts.current
+        select = shadow.current if of_shadow else issued
 
         def rows() -> Iterator[Row]:
             for page in patients.pages(self.transaction, PATIENTS_PER_CHUNK):

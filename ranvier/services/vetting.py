@@ -8,6 +8,7 @@ from ranvier.models.files import load_model
 from ranvier.models.model import Model
 from ranvier.schemas.errors import RanvierError
 from ranvier.services.workspace import Workspace
+from ranvier.store.database import Transaction
 
 
 def vetted(workspace: Workspace, version: str) -> Model:
@@ -29,3 +30,12 @@ def vetted(workspace: Workspace, version: str) -> Model:
 
         CnnScorer(cnn, "cpu")  # refuses weights that do not fit the network
     return model
+
+
+def check_cnn_is_live(workspace: Workspace, transaction: Transaction, model: Model) -> None:
+    """Only a live model's CNN scores the scans, and without its scores a model is not itself."""
+    if model.cnn_version and model.cnn_version not in workspace.live_cnns(transaction):
+        raise RanvierError(
+            f"model {model.version} has a CNN that no live model uses, so the scans here lack its "
+            "scores (promote it in a copy of this workspace)"
+        )

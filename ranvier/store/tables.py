@@ -13,7 +13,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -144,6 +144,19 @@ promotions = Table(
     Column("outcome", Key, primary_key=True),
     Column("version", Key, nullable=False),
     Column("at_us", BigInteger, nullable=False),
+)
+
+# At most one row.
+shadow_model = Table("shadow_model", metadata, Column("version", Key, primary_key=True))
+
+# A patient's forecasts by the shadow `version`, as the patient stood at `sequence`.
+shadow_forecasts = Table(
+    "shadow_forecasts",
+    metadata,
+    Column("patient", Key, primary_key=True),
+    Column("version", Key, nullable=False),
+    Column("sequence", BigInteger, nullable=False),
+    Column("forecasts", Text, nullable=False),
 )
 
 tokens = Table(
