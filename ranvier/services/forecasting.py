@@ -8,7 +8,6 @@ from ranvier.clinical.features import compute_features
 from ranvier.clinical.outcomes import REASONS, why_no_risk
 from ranvier.clinical.series import LAST_DAY, Floats, Ints
 from ranvier.clinical.timelines import Timelines
-from ranvier.models.base_rate import weak_horizons
 from ranvier.models.model import Model
 from ranvier.schemas.predictions import Estimate
 
@@ -34,7 +33,7 @@ def estimate(
     for outcome, model in sorted(models.items()):
         fitted, version = model.outcomes[outcome], model.version
         reasons = [REASONS[i] for i in why_no_risk(fitted.rule, timelines, landmarks).tolist()]
-        weak = weak_horizons(fitted.evaluation)
+        weak = [each.horizon_years for each in fitted.evaluation.horizons if each.is_weak]
         for years in fitted.horizons_years:
             column = np.round(
                 risks[model][:, model.columns.index((outcome, years))], _RISK_DECIMALS
