@@ -63,7 +63,7 @@ def _drivers(reasons: "Reasons") -> Iterator[str]:
     for driver in reasons.drivers[:_DRIVERS_SHOWN]:
         yield f"{driver.contribution:+7.2f}  {_told(driver.label, driver.readings)}"
     rest = sum(driver.contribution for driver in reasons.drivers[_DRIVERS_SHOWN:])
-    yield f"{rest + reasons.treatment_adjustment:+7.2f}  All else"
+    yield f"{rest + reasons.treatment_adjustment:+7.2f}  All else, with the treatment adjustment"
     if reasons.held_back:
         yield f"{reasons.held_back:+7.2f}  Held within the scores seen in training"
 

@@ -43,16 +43,19 @@ def train(home: Path | None, recipe: str) -> None:
         train_in(workspace, recipe)
 
 
-def train_in(workspace: "Workspace", recipe_name: str) -> None:
+def train_in(workspace: "Workspace", recipe_name: str, *, report: bool = True) -> None:
     from ranvier.models.recipes import load_recipe
-    from ranvier.services.training import train_and_register
+    from ranvier.services.training import report_folder, train_and_register
 
     recipe = load_recipe(recipe_name)
     finish_scans(workspace)
     with progress_bars() as add_bar:
         reading, fitting = add_bar("Features and outcomes", None), add_bar("Cross-validating", None)
-        model = train_and_register(workspace, recipe, reading.move_to, fitting.move_to)
+        on_report = add_bar("Validating and reporting", None).move_to if report else None
+        model = train_and_register(workspace, recipe, reading.move_to, fitting.move_to, on_report)
     _print_summary(model)
+    if report:
+        say(f"The full evaluation is in {report_folder(workspace, model.version)}/report.html")
     _go_live_if_first(workspace, model)
 
 
@@ -182,7 +185,7 @@ def _follow_with_history(workspace: "Workspace", wait: bool) -> None:
 @home_option
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def import_(home: Path | None, file: Path) -> None:
-    """Copy in a model FILE from another workspace's models folder.
+    """Copy in a model FILE from `ranvier models export`, or another workspace's models folder.
 
     As after training, it goes live for the outcomes that have no model yet.
     """
@@ -190,6 +193,56 @@ def import_(home: Path | None, file: Path) -> None:
 
     with open_workspace(home) as workspace:
         _go_live_if_first(workspace, import_model(workspace, file))
+
+
+@models.command("export")
+@home_option
+@click.argument("version")
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+def export_(home: Path | None, version: str, folder: Path) -> None:
+    """Write a model and its CNN into FOLDER, and print the file for `ranvier models import`."""
+    from ranvier.services.transfer import export_model
+
+    with open_workspace(home) as workspace:
+        click.echo(export_model(workspace, _registered(workspace, version), folder))
+
+
+@models.command("validate")
+@home_option
+@click.argument("version")
+def validate_(home: Path | None, version: str) -> None:
+    """Judge a model from elsewhere, as it is, on this workspace's cohort."""
+    from ranvier.cli.validation import lines_of
+    from ranvier.models.recalibration import validate
+    from ranvier.services.transfer import cohort_to_judge
+
+    with open_workspace(home) as workspace:
+        model = _registered(workspace, version)
+        finish_scans(workspace)
+        cohort, is_simulated = cohort_to_judge(workspace, model)
+    click.echo("\n".join(lines_of(validate(model, cohort), is_simulated=is_simulated)))
+
+
+@models.command("recalibrate")
+@home_option
+@click.argument("version")
+def recalibrate_(home: Path | None, version: str) -> None:
+    """Save a copy of a model whose risks are fitted to this workspace's cohort.
+
+    It keeps the model's scores, and waits for `ranvier models promote`.
+    """
+    from ranvier.models.recalibration import recalibrate
+    from ranvier.services.promotion import register
+    from ranvier.services.transfer import cohort_to_judge
+
+    with open_workspace(home) as workspace:
+        model = _registered(workspace, version)
+        finish_scans(workspace)
+        cohort, is_simulated = cohort_to_judge(workspace, model)
+        model = recalibrate(model, cohort, is_simulated=is_simulated)
+        register(workspace, model)
+    _print_summary(model)
+    say(f"Saved. To put it live: ranvier models promote {model.version}")
 
 
 def _registered(workspace: "Workspace", version: str) -> "Model":

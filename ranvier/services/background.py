@@ -16,7 +16,7 @@ from ranvier.store import registry
 log = logging.getLogger(__name__)
 
 PATIENTS_PER_STEP = 20
-_POLL_S = 1
+_POLL_S = 1.0
 _RETRY_S = 10
 _SEARCH_REST = 20  # looking for work reads every patient's row, and gets a twentieth of the time
 
