@@ -63,7 +63,7 @@ def predictor_shares(name: str, models: Mapping[str, ValidatedLearner]) -> list[
     )
     labels = list(PREDICTORS.values())
     means = {model: result.predictor_shares.mean(axis=0) for model, result in models.items()}
-    columns = ["Predictor", *(Column(model, ".1%") for model in models)]
+    columns: list[str | Column] = ["Predictor", *(Column(model, ".1%") for model in models)]
     rows = [[label, *(mean[i] for mean in means.values())] for i, label in enumerate(labels)]
     picture = plots.heat_map(
         np.transpose(list(means.values())), labels, list(models), "Share", format=".0%"
@@ -80,7 +80,7 @@ def enrichment(name: str, models: Mapping[str, Validated]) -> Table:
     outcomes = next(iter(models.values())).outcomes
     enrolled = {"No selection": np.ones(len(outcomes), np.bool_)}
     enrolled |= {model: result.flagged for model, result in models.items()}
-    columns = [
+    columns: list[str | Column] = [
         "Model",
         Column("Screened who are enrolled", ".0%"),
         Column("Progressors in 100 enrolled", ".1f"),

@@ -36,10 +36,6 @@ class Validated:
     risks: Floats
     flagged: Flags
 
-    @property
-    def confusion(self) -> Confusion:
-        return Confusion.of(self.outcomes, self.flagged)
-
     def by_fold(self) -> dict[str, Floats]:
         held_out = [fold.held_out for fold in self.folds]
         aucs = [roc_auc_score(self.outcomes[rows], self.risks[rows]) for rows in held_out]
@@ -62,7 +58,7 @@ class ValidatedLearner(Validated):
 
     @property
     def training_outcomes(self) -> Flags:
-        return self.outcomes[np.concatenate([fold.training for fold in self.folds])]
+        return np.concatenate([self.outcomes[fold.training] for fold in self.folds])
 
 
 def stratified_folds(outcomes: Flags, options: Options) -> list[Fold]:
