@@ -65,7 +65,7 @@ def demo(
         say(
             f"Loaded {counted(clinic.load_past(workspace), 'event')} up to a year ago. Training ..."
         )
-        train_in(workspace, "default")
+        train_in(workspace, "default", report=False)
 
         token = workspace.database.write(lambda tx: tokens.create(tx, "admin", "demo"))
         say(
