@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib import style
@@ -93,7 +94,7 @@ def bars(labels: Sequence[str], series: Mapping[str, ArrayLike], value_label: st
     with _axes(6.5, 1.2 + len(labels) * (0.1 + 0.14 * len(series))) as axes:
         rows, height = np.arange(len(labels)), 0.8 / len(series)
         looks = zip(series.values(), cycle(_COLOURS), cycle(_HATCHES))
-        drawn = [
+        drawn: list[Any] = [
             axes.barh(rows + i * height, values, height, color=colour, hatch=hatch, edgecolor="w")
             for i, (values, colour, hatch) in enumerate(looks)
         ]
@@ -119,7 +120,8 @@ def heat_map(
     colours, least = ("RdBu_r", -most) if (grid.filled(0) < 0).any() else ("Blues", 0.0)
     with _axes(4 + 0.5 * len(column_labels), 1.8 + 0.22 * len(row_labels)) as axes:
         mesh = axes.pcolormesh(grid, cmap=colours, vmin=least, vmax=most)
-        for (row, column), value in np.ma.ndenumerate(grid):
+        for row, column in np.argwhere(~np.ma.getmaskarray(grid)):
+            value = grid[row, column]
             ink = "white" if abs(value) > 0.6 * most else "black"
             text = f"{value:{format}}"
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink, size=7)

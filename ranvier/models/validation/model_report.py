@@ -1,6 +1,7 @@
 """A trained model's report, in the order of TRIPOD+AI (Collins 2024). It names no patient."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from itertools import count
 
 import msgspec
@@ -77,7 +78,8 @@ def model_report(
 
 
 def _designs(training: Training, cohort: Cohort, name: str) -> list[transport.Design]:
-    sample, rows = training.samples[name], training.held_out[name].rows
+    held_out = training.held_out[name]
+    sample, rows = replace(training.samples[name], follow_up=held_out.follow_up), held_out.rows
     rule = training.model.outcomes[name].rule
     return [
         transport.later_years(sample, cohort.traits["day"][rows], rule),
@@ -119,12 +121,12 @@ def _data(model: Model, cohort: Cohort) -> Iterator[Block]:
 
 
 def _recipe_table(model: Model) -> Table:
-    rows = [
+    rows: list[list[Cell]] = [
         [
             name,
             outcome.learner,
             len(outcome.evaluation.fold_learners),
-            ", ".join(f"{k} {v}" for k, v in msgspec.to_builtins(outcome.rule).items() if v),
+            ", ".join(f"{k} = {v}" for k, v in msgspec.to_builtins(outcome.rule).items()).lower(),
         ]
         for name, outcome in model.outcomes.items()
     ]

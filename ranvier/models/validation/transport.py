@@ -1,4 +1,7 @@
-"""Whether the procedure holds up in later years, and at sites that it never saw."""
+"""Whether the procedure holds up in later years, and at sites that it never saw.
+
+A sample comes here with its whole follow-up, to show who was followed beyond the last horizon.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -78,9 +81,9 @@ def censored_after(follow_up: Survival, years: Floats) -> Survival:
 
 
 def _confirmation_days(rule: Rule) -> int:
-    is_lorscheider = isinstance(rule, SpmsRule) and rule.definition == "lorscheider"
-    if isinstance(rule, WorseningRule) or (isinstance(rule, SpmsRule) and is_lorscheider):
-        return rule.confirmation_days
+    match rule:
+        case WorseningRule() | SpmsRule(definition="lorscheider"):
+            return rule.confirmation_days
     return 0
 
 
