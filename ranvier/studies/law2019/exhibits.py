@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
-from statsmodels.stats.proportion import samplesize_proportions_2indep_onetail
 
 from ranvier.clinical.series import Flags, Floats
+from ranvier.models.validation.curves import ALPHA, POWER, RISK_REDUCTION, trial_size
 from ranvier.reports import plots
 from ranvier.reports.document import Block, Cell, Column, Figure, Paragraph, Section, Table
 from ranvier.studies.law2019 import published
@@ -16,7 +16,6 @@ from ranvier.studies.law2019.validation import Validated, ValidatedLearner
 from ranvier.studies.participants import Participants
 
 _SKEWED = ("edss", "lesion_volume_mm3")
-_TREATMENT_EFFECT = 0.3
 
 
 def cohort_section(participants: Participants, outcomes: Flags) -> Section:
@@ -74,8 +73,8 @@ def predictor_shares(name: str, models: Mapping[str, ValidatedLearner]) -> list[
 def enrichment(name: str, models: Mapping[str, Validated]) -> Table:
     caption = (
         "A trial that enrols only the patients whom a model flags. Its size is for a treatment "
-        f"that prevents {_TREATMENT_EFFECT:.0%} of progressions, with two equal arms, 80% power "
-        "and a two-sided 5% test. It is as uncertain as the PPV."
+        f"that prevents {RISK_REDUCTION:.0%} of progressions, with two equal arms, {POWER:.0%} "
+        f"power and a two-sided {ALPHA:.0%} test. It is as uncertain as the PPV."
     )
     outcomes = next(iter(models.values())).outcomes
     enrolled = {"No selection": np.ones(len(outcomes), np.bool_)}
@@ -96,7 +95,7 @@ def trial_of(outcomes: Flags, enrolled: Flags) -> list[Cell]:
     if not outcomes[enrolled].any():
         return [share, 0.0 if share else None, None, None]
     risk = float(outcomes[enrolled].mean())
-    size = 2 * float(samplesize_proportions_2indep_onetail(-_TREATMENT_EFFECT * risk, risk, 0.8))
+    size = float(trial_size(np.array(risk)))
     return [share, 100 * risk, size, size / share]
 
 
