@@ -1,0 +1,1 @@
+"""Tayyab 2023: disease activity after a first attack, when some outcomes are unknown."""
