@@ -28,4 +28,14 @@ STUDIES = {
     "law2019-cnn": Entry(
         "The same, from lesion masks", "ranvier.studies.law2019.networks:run", network="lmdln"
     ),
+    "zhao2017": Entry(
+        "Whose EDSS is up by 1.5 at five years?", "ranvier.studies.zhao2017.study:run"
+    ),
+    "tayyab2023": Entry(
+        "Who with CIS has new activity in two years?", "ranvier.studies.tayyab2023.study:run"
+    ),
+    "pinto2020": Entry(
+        "Who turns secondary progressive, or severely disabled?",
+        "ranvier.studies.pinto2020.study:run",
+    ),
 }
