@@ -25,6 +25,8 @@ TREE = "Decision tree"
 FOREST = "Random forest"
 ADABOOST = "AdaBoost"
 
+THESIS_SVMS = 10
+
 
 class Settings(NamedTuple):
     """What the paper tunes. The defaults are the values that it chose."""
@@ -68,11 +70,11 @@ def paper_learners(settings: Settings, seed: int) -> dict[str, Pipeline]:
     }
 
 
-def thesis_learners(seed: int) -> dict[str, Pipeline]:
+def thesis_learners(seed: int, svm_members: int = THESIS_SVMS) -> dict[str, Pipeline]:
     forest = RandomForestClassifier(100, max_features=2, random_state=seed)
     return {
         LR: _under_sampled(_logistic_regression(), seed),
-        ENSEMBLE_SVM: _ensemble(_linear_svm(1.0), 10, seed),
+        ENSEMBLE_SVM: _ensemble(_linear_svm(1.0), svm_members, seed),
         FOREST: _under_sampled(forest, seed),
         ADABOOST: _under_sampled(AdaBoostClassifier(n_estimators=50, random_state=seed), seed),
     }

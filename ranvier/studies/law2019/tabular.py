@@ -14,6 +14,7 @@ from ranvier.studies.comparisons import auc_against_chance
 from ranvier.studies.law2019 import exhibits, flaws, published, scores
 from ranvier.studies.law2019.cohort import EDSS_CODINGS, FEATURES, enrol, outcomes_of
 from ranvier.studies.law2019.learners import (
+    THESIS_SVMS,
     Settings,
     consensus,
     paper_learners,
@@ -33,6 +34,9 @@ from ranvier.studies.protocol import Findings, Options, Progress, StudyCohort
 
 Models = dict[str, ValidatedLearner]
 
+# With ten members, the ensembles of SVMs would take most of a quick run.
+_QUICK_SVMS = 2
+
 
 def run(cohort: StudyCohort, options: Options, progress: Progress) -> Findings:
     participants = enrol("law2019", cohort.chunks)
@@ -50,13 +54,14 @@ def run(cohort: StudyCohort, options: Options, progress: Progress) -> Findings:
 
     settings, tuning = _untuned() if options.quick else _tuned(trial)
     paper = trial.as_in_paper([settings] * len(folds))
-    thesis = {coding: trial.as_in_thesis(features) for coding, features in EDSS_CODINGS.items()}
+    svms = _QUICK_SVMS if options.quick else THESIS_SVMS
+    thesis = {coding: trial.as_in_thesis(names, svms) for coding, names in EDSS_CODINGS.items()}
 
     sections = [
         exhibits.cohort_section(participants, outcomes),
         _paper_section(paper, len(folds)),
         Section("The paper's tuning", tuning),
-        *(_thesis_section(coding, models) for coding, models in thesis.items()),
+        *(_thesis_section(coding, models, svms) for coding, models in thesis.items()),
         Section(
             "Flaws of the protocol",
             [*flaws.COHORT, flaws.TUNING, flaws.POOLING, flaws.FOLD_TESTS, flaws.MANY_TESTS],
@@ -93,8 +98,9 @@ class _Trial:
         learners = [paper_learners(settings, self.seed) for settings in settings_by_fold]
         return self._validate(learners, FEATURES, hull_threshold)
 
-    def as_in_thesis(self, features: list[str]) -> Models:
-        return self._validate([thesis_learners(self.seed)] * len(self.folds), features, even_odds)
+    def as_in_thesis(self, features: list[str], svms: int) -> Models:
+        learners = thesis_learners(self.seed, svms)
+        return self._validate([learners] * len(self.folds), features, even_odds)
 
     def _validate(
         self, by_fold: Sequence[dict[str, Pipeline]], features: list[str], threshold: Threshold
@@ -115,8 +121,11 @@ class _Trial:
 
 
 def _untuned() -> tuple[Settings, list[Block]]:
-    said = "The quick protocol does not tune. It takes the settings that the paper chose."
-    return Settings(), [Paragraph(said)]
+    said = Paragraph(
+        "The quick protocol does not tune. It takes the settings that the paper chose, but with "
+        f"{_QUICK_SVMS} SVMs in the ensemble."
+    )
+    return Settings(svm_members=_QUICK_SVMS), [said]
 
 
 def _tuned(trial: _Trial) -> tuple[Settings, list[Block]]:
@@ -163,10 +172,10 @@ def _paper_section(models: Models, folds: int) -> Section:
     )
 
 
-def _thesis_section(coding: str, models: Models) -> Section:
+def _thesis_section(coding: str, models: Models, svms: int) -> Section:
     method = Paragraph(
         "The same folds, scaling and under-sampling, with no tuning and a threshold of one half. "
-        "The ensemble has 10 SVMs, the forest 100 trees, and AdaBoost 50 stumps."
+        f"The ensemble has {svms} SVMs, the forest 100 trees, and AdaBoost 50 stumps."
     )
     name = f"thesis_edss_{coding}"
     return Section(
