@@ -55,7 +55,7 @@ def _lines(outcome: "ExplainedOutcome") -> Iterator[str]:
     yield from _drivers(outcome.reasons)
     for each in outcome.reasons.out_of_range:
         value, held_at = _amount(each.value, each.unit), _amount(each.held_at, each.unit)
-        yield f"Outside the training range: {each.label}: {value}, taken as {held_at}"
+        yield f"Beyond 99% of training values: {each.label}: {value}, taken as {held_at}"
 
 
 def _drivers(reasons: "Reasons") -> Iterator[str]:

@@ -18,6 +18,7 @@ from ranvier.feeds.batches import Batch
 from ranvier.models.recipes import load_recipe
 from ranvier.schemas.errors import UnavailableError
 from ranvier.schemas.settings import Settings
+from ranvier.services.explaining import UnexplainedError, explain
 from ranvier.services.imaging_work import ImagingWork
 from ranvier.services.pipeline import Pipeline
 from ranvier.services.scan_analysis import local_scan_scorer
@@ -121,6 +122,19 @@ def test_predictions_say_that_imaging_is_pending_until_the_mask_has_changed_them
     assert (pending_dates(workspace), changed) == ([], {"2020-02-01", "2020-03-01"})
     (row,) = table(workspace, "scans")
     assert (row["status"], row["lesion_volume_mm3"], row["lesion_count"]) == ("done", 432, 2)
+
+
+def test_an_explanation_uses_a_scans_results_only_if_the_prediction_did(workspace, mask):
+    send_with_files(workspace, VISIT, scan("2020-02-01", mask("ab")))
+    (waiting,) = explain(workspace, "p").outcomes
+    finish(workspace)
+    (done,) = explain(workspace, "p").outcomes
+    assert "cnn_score" not in [
+        r.feature for d in waiting.reasons.drivers for r in d.readings if r.value is not None
+    ]
+    assert "cnn_score" in [driver.variable for driver in done.reasons.drivers]
+    with pytest.raises(UnexplainedError, match="a scan's results came after"):
+        explain(workspace, "p", sequence=waiting.predictions[0].sequence)
 
 
 def test_a_measure_sent_in_the_event_wins_over_a_computed_one(workspace, mask):
