@@ -11,7 +11,19 @@ from pathlib import Path
 
 import click
 
-from ranvier.cli import demo, export, ingest, models, mri, running, simulate, workspace
+from ranvier.cli import (
+    demo,
+    evaluate,
+    explain,
+    export,
+    ingest,
+    models,
+    mri,
+    running,
+    simulate,
+    study,
+    workspace,
+)
 from ranvier.cli.shared import say
 from ranvier.schemas.errors import RanvierError
 
@@ -38,11 +50,14 @@ for command in (
     ingest.ingest,
     models.train,
     models.models,
+    evaluate.evaluate,
     running.serve,
     running.worker,
     running.topics,
     simulate.simulate,
+    study.study,
     export.export,
+    explain.explain,
     mri.mri,
 ):
     ranvier.add_command(command)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from operator import attrgetter
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from ranvier.clinical.episodes import Episode, episodes
@@ -21,7 +21,7 @@ from ranvier.schemas.measures import Kind, Measure, measures_of
 from ranvier.schemas.predictions import predictions_of
 from ranvier.schemas.rules import Rule, WorseningRule
 from ranvier.services.histories import PATIENTS_PER_CHUNK, Histories, whole_cohort
-from ranvier.store import forecasts, imaging, patients, reports
+from ranvier.store import forecasts, imaging, patients, reports, shadow
 from ranvier.store.database import Transaction
 
 
@@ -40,19 +40,24 @@ class Exports:
     cnns: Collection[str] = ()
     """The CNNs whose scores are joined to the scans."""
 
-    def predictions(self, *, history: bool = False, without_risk: bool = False) -> Table:
+    def predictions(
+        self, *, history: bool = False, without_risk: bool = False, of_shadow: bool = False
+    ) -> Table:
         columns = (
             *("patient", "date", "outcome", "horizon_years", "risk", "model"),
             *(("reason", "imaging_pending") if history or without_risk else ()),
             *(("sequence", "issued_at", "cause", "withdrawn") if history else ()),
+            "no_better_than_base_rate",
         )
-        select = forecasts.history if history else forecasts.current
+        cells = attrgetter(*columns)
+        issued = forecasts.history if history else forecasts.current
+        select = shadow.current if of_shadow else issued
 
         def rows() -> Iterator[Row]:
             for page in patients.pages(self.transaction, PATIENTS_PER_CHUNK):
                 for p in predictions_of(select(self.transaction, dict.fromkeys(page, FIRST_DAY))):
                     if history or without_risk or p.risk is not None:
-                        yield msgspec.structs.astuple(p)[: len(columns)]
+                        yield cells(p)
                 self.on_patients(len(page))
 
         return Table(columns, rows())

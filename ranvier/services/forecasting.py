@@ -33,6 +33,7 @@ def estimate(
     for outcome, model in sorted(models.items()):
         fitted, version = model.outcomes[outcome], model.version
         reasons = [REASONS[i] for i in why_no_risk(fitted.rule, timelines, landmarks).tolist()]
+        weak = [each.horizon_years for each in fitted.evaluation.horizons if each.is_weak]
         for years in fitted.horizons_years:
             column = np.round(
                 risks[model][:, model.columns.index((outcome, years))], _RISK_DECIMALS
@@ -43,6 +44,9 @@ def estimate(
                     for risk, reason in zip(column.tolist(), reasons, strict=True)
                 ]
             )
+            if years in weak:
+                for each in columns[-1]:
+                    each.no_better_than_base_rate = True
     rows = map(list, zip(*columns, strict=True))
     return dict(zip(timelines.locate(landmarks), rows, strict=True))
 

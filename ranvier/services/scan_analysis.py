@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
@@ -21,13 +21,16 @@ from ranvier.imaging.analysis import (
 from ranvier.imaging.extra import require
 from ranvier.imaging.method import METHOD
 from ranvier.imaging.pictures import lesion_picture, registration_picture
-from ranvier.models.networks.architectures import Architecture
+from ranvier.models.networks.architectures import ARCHITECTURES, Architecture
 from ranvier.models.networks.saved import load_cnn
+from ranvier.models.scans import Scans
 from ranvier.schemas.errors import InvalidImageError, RanvierError
 from ranvier.schemas.events import MRI_FILES
 from ranvier.schemas.scans import Finding, Scan
+from ranvier.services.histories import whole_cohort
 from ranvier.services.scans import ScanState
 from ranvier.services.workspace import Workspace
+from ranvier.store.database import Transaction
 from ranvier.store.images import ImageStore
 
 if TYPE_CHECKING:
@@ -117,6 +120,18 @@ def prepared_volume(
         images.add_derived(cached, content.getvalue())
     volume: NDArray[np.float32] = np.load(images.derived(cached))
     return volume
+
+
+def standard_scans(workspace: Workspace, transaction: Transaction, network: str) -> Scans:
+    """The cohort's masks that a network can learn from."""
+    days: dict[str, list[tuple[int, str]]] = {}
+    for histories, _ in whole_cohort(transaction):
+        restore_analyses(workspace.images, histories.scans)
+        for scan in histories.scans:
+            if scan.mask and scan.analysed.is_standard:
+                days.setdefault(scan.patient, []).append((scan.day, scan.mask))
+    volume = partial(prepared_volume, workspace.images, ARCHITECTURES[network])
+    return Scans(days, volume, workspace.home / "checkpoints")
 
 
 def local_scan_scorer(workspace: Workspace) -> Callable[[str, Sequence[str]], list[float]]:
