@@ -54,8 +54,10 @@ def _lines(outcome: "ExplainedOutcome") -> Iterator[str]:
         yield "A scan's results are not yet used."
     yield from _drivers(outcome.reasons)
     for each in outcome.reasons.out_of_range:
-        value, held_at = _amount(each.value, each.unit), _amount(each.held_at, each.unit)
-        yield f"Beyond 99% of training values: {each.label}: {value}, taken as {held_at}"
+        value, lowest, highest = (
+            _amount(number, each.unit) for number in (each.value, each.lowest, each.highest)
+        )
+        yield f"Outside the training range: {each.label}: {value} (seen: {lowest} to {highest})"
 
 
 def _drivers(reasons: "Reasons") -> Iterator[str]:

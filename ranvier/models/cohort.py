@@ -44,6 +44,16 @@ class Cohort:
     reasons: dict[str, Ints] = field(default_factory=dict)
     census: Census = field(default_factory=Census)
 
+    def ranges(self, features: Sequence[str]) -> dict[str, tuple[float, float]]:
+        extremes = zip(
+            np.fmin.reduce(self.X).tolist(), np.fmax.reduce(self.X).tolist(), strict=True
+        )
+        return {
+            name: (lowest, highest)
+            for name, (lowest, highest) in zip(self.features, extremes, strict=True)
+            if name in features and not np.isnan(lowest)
+        }
+
     def table(self, rows: Flags, features: Sequence[str]) -> Floats:
         columns = np.array([self.features.index(name) for name in features])
         table: Floats = self.X[np.ix_(rows, columns)]

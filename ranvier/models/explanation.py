@@ -30,7 +30,7 @@ def reasons_for(model: Model, outcome: str, features: Floats) -> Reasons:
         drivers=_largest_first([*drivers.values()]),
         treatment_adjustment=treatment.contribution if treatment else 0.0,
         held_back=held - unheld,
-        out_of_range=list(_out_of_range(score.terms, readings)),
+        out_of_range=list(_out_of_range(model, score.terms, features)),
     )
 
 
@@ -73,7 +73,10 @@ def _largest_first(parts: list[Part]) -> list[Part]:
     return sorted(parts, key=lambda part: -abs(part.contribution))
 
 
-def _out_of_range(terms: Terms, readings: Sequence[Reading]) -> Iterator[OutOfRange]:
-    for r, low, high in zip(readings, terms.low.tolist(), terms.high.tolist(), strict=True):
-        if r.value is not None and r.reference is not None and not low <= r.value <= high:
-            yield OutOfRange(r.feature, r.label, r.unit, r.value, min(max(r.value, low), high))
+def _out_of_range(model: Model, terms: Terms, features: Floats) -> Iterator[OutOfRange]:
+    for column in sorted(set(terms.columns.tolist())):
+        name, value = model.features[column], float(features[column])
+        lowest, highest = model.description.ranges.get(name, (-np.inf, np.inf))
+        if value < lowest or value > highest:
+            label, unit = wording.feature_label(name), wording.feature_unit(name)
+            yield OutOfRange(name, label, unit, value, lowest, highest)

@@ -62,6 +62,8 @@ class Description(Struct, frozen=True, kw_only=True):
     libraries: dict[str, str]
     cnn_version: str | None = None
     cnn_evaluation: CnnEvaluation | None = None
+    ranges: dict[str, tuple[float, float]] = {}
+    """The lowest and highest value of each feature in training."""
 
 
 class Model:

@@ -74,6 +74,7 @@ def recalibrate(model: Model, cohort: Cohort, *, is_simulated: bool) -> Model:
         landmarks_offered=cohort.landmarks_offered,
         median_visit_gap_days=cohort.median_visit_gap_days,
         libraries=model.description.libraries,
+        ranges=model.description.ranges,
         cnn_version=model.cnn_version,
     )
     return Model.of(description, incidences)

@@ -91,6 +91,7 @@ def train_keeping_risks(
         libraries={each: version(each) for each in ((*_LIBRARIES, "torch") if cnn else _LIBRARIES)},
         cnn_version=cnn.version if cnn else None,
         cnn_evaluation=stack.evaluation if stack else None,
+        ranges=cohort.ranges(features),
     )
     model = Model.of(description, {name: each.reading(used) for name, each in incidences.items()})
     model.cnn = cnn

@@ -30,13 +30,14 @@ class Driver(Struct):
 
 
 class OutOfRange(Struct):
-    """A reading beyond all but 1% of the training landmarks, which the model took as `held_at`."""
+    """A value beyond any that the model was trained on."""
 
     feature: str
     label: str
     unit: str
     value: float
-    held_at: float
+    lowest: float
+    highest: float
 
 
 class Reasons(Struct):

@@ -51,19 +51,20 @@ def test_the_parts_add_up_to_the_score_and_treatment_is_no_driver(simulated_mode
     assert any(adjustments)
 
 
-def test_a_value_outside_the_training_range_is_named_with_what_it_was_taken_as(
+def test_a_value_outside_the_training_range_is_named_and_ordinary_patients_seldom_have_one(
     simulated_model, rows
 ):
     def flagged(age):
         row = rows[0].copy()
         row[simulated_model.features.index("age_years")] = age
         reasons = reasons_for(simulated_model, "worsening", row)
-        return {each.label: each for each in reasons.out_of_range}.get("Age"), reasons.score
+        return {each.label: each for each in reasons.out_of_range}.get("Age")
 
-    assert flagged(40)[0] is None
-    age, score = flagged(104)
+    age = flagged(104)
     assert (age.value, age.unit) == (104, "years")
-    assert flagged(age.held_at) == (None, score)
+    assert flagged(40) is flagged(age.highest) is None
+    others = [reasons_for(simulated_model, "worsening", row).out_of_range for row in rows]
+    assert np.mean([bool(found) for found in others]) < 0.15
 
 
 @pytest.mark.parametrize(

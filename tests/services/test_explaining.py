@@ -80,7 +80,7 @@ def test_the_command_tells_the_risk_its_drivers_and_what_is_out_of_range(tmp_pat
         for options in ([], ["--json"])
     )
     assert f"{issued.estimates[-1].risk:.1%} within 5 years" in told
-    assert "Beyond 99% of training values: Age: 100 years, taken as" in told
+    assert "Outside the training range: Age: 100 years" in told
     assert (
         json.loads(as_json)["outcomes"][-1]["predictions"][-1]["risk"] == issued.estimates[-1].risk
     )
