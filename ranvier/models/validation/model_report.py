@@ -148,7 +148,8 @@ def _cross_validation(
     traits = {trait: values[held_out.rows] for trait, values in cohort.traits.items()}
     groups = subgroups.clinical_groups(traits, site_names)
     key = Paragraph(
-        "Age, course and EDSS are those at the landmark, so a patient can be in several groups. "
+        "By sex, age, course, EDSS and site, where the cohort records them. Age, course and EDSS "
+        "are those at the landmark, so a patient can be in several groups. "
         f"A group is scored only with {FEWEST_PATIENTS} patients who had the event and "
         f"{FEWEST_PATIENTS} followed beyond the horizon."
     )
