@@ -42,7 +42,7 @@ def contributions(score: Score, features: Floats) -> Contributions:
 
 def says_missing(terms: Terms) -> Flags:
     """The terms that are 1 where a value is missing, and otherwise 0."""
-    return terms.low == terms.high
+    return np.equal(terms.low, terms.high)
 
 
 def reference_values(terms: Terms) -> Floats:

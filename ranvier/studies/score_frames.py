@@ -32,7 +32,7 @@ def scores_of(outcomes: Flags, predicted: Flags, risks: Floats) -> dict[str, flo
 def mean_and_sd(splits: pd.DataFrame, by: list[str], scores: list[str]) -> pd.DataFrame:
     """Each score's mean over the splits, as "AUC", followed by its spread, as "AUC SD"."""
     grouped = splits.groupby(by, sort=False)
-    columns = {}
+    columns: dict[str, pd.Series[float]] = {}
     for score in scores:
         columns |= {score: grouped[score].mean(), f"{score} SD": grouped[score].std()}
     return pd.DataFrame(columns).reset_index()
