@@ -59,7 +59,7 @@ class Cluster:
         histories = list(workload.histories.values())
         self._ranvier("init", "--demo")
         self._ingest(chain(*histories[:training_patients]))
-        self._ranvier("train")
+        self._ranvier("train", "--no-report")
         if others := histories[training_patients:]:
             self._ingest(chain(*others))
         (path,) = (self._folder / "home" / "models").iterdir()

@@ -33,30 +33,37 @@ _wait_option = click.option(
     metavar="NAME_OR_FILE",
     help="A TOML file with other outcome rules, horizons or features.  [default: default]",
 )
-def train(home: Path | None, recipe: str) -> None:
+@click.option(
+    "--report/--no-report",
+    default=True,
+    help="Then write the full evaluation, which can take longer than the training.",
+)
+def train(home: Path | None, recipe: str, report: bool) -> None:
     """Fit, cross-validate and save a model on the workspace's cohort.
 
     An outcome's first model goes live and scores the stored history. Later ones wait for
     `ranvier models promote`.
     """
     with open_workspace(home) as workspace:
-        train_in(workspace, recipe)
+        train_in(workspace, recipe, report=report)
 
 
-def train_in(workspace: "Workspace", recipe_name: str, *, report: bool = True) -> None:
+def train_in(workspace: "Workspace", recipe_name: str, *, report: bool) -> None:
     from ranvier.models.recipes import load_recipe
-    from ranvier.services.training import report_folder, train_and_register
+    from ranvier.services.training import train_and_register, write_model_report
 
     recipe = load_recipe(recipe_name)
     finish_scans(workspace)
     with progress_bars() as add_bar:
         reading, fitting = add_bar("Features and outcomes", None), add_bar("Cross-validating", None)
-        on_report = add_bar("Validating and reporting", None).move_to if report else None
-        model = train_and_register(workspace, recipe, reading.move_to, fitting.move_to, on_report)
-    _print_summary(model)
+        trained = train_and_register(workspace, recipe, reading.move_to, fitting.move_to)
+    _print_summary(trained.model)
+    _go_live_if_first(workspace, trained.model)
     if report:
-        say(f"The full evaluation is in {report_folder(workspace, model.version)}/report.html")
-    _go_live_if_first(workspace, model)
+        with progress_bars() as add_bar:
+            bar = add_bar("Validating and reporting", None)
+            path = write_model_report(workspace, trained, bar.move_to)
+        say(f"The full evaluation is in {path}")
 
 
 def _go_live_if_first(workspace: "Workspace", model: "Model") -> None:

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ranvier.clinical.facts import code_of
 from ranvier.clinical.series import patients_of
 from ranvier.clinical.timelines import Timelines
-from ranvier.models.cohort import gather
+from ranvier.models.cohort import Cohort, gather
 from ranvier.models.model import Model, Provenance
 from ranvier.models.recipes import Recipe
-from ranvier.models.training import train_keeping_risks
+from ranvier.models.training import Training, train_keeping_risks
 from ranvier.schemas.dates import date_of
 from ranvier.schemas.decoding import decode_event
 from ranvier.schemas.errors import RanvierError
@@ -26,17 +27,22 @@ from ranvier.store.database import Transaction
 OnStep = Callable[[int, int], None]
 
 
-def train_and_register(
-    workspace: Workspace,
-    recipe: Recipe,
-    on_read: OnStep,
-    on_fit: OnStep,
-    on_report: OnStep | None = None,
-) -> Model:
-    """Train on one snapshot of the store, so that the provenance names exactly what was used.
+class Trained(NamedTuple):
+    """A registered model, with what its report needs."""
 
-    With `on_report`, the model's report is then written into its `report_folder`.
-    """
+    training: Training
+    cohort: Cohort
+    site_names: dict[float, str]
+
+    @property
+    def model(self) -> Model:
+        return self.training.model
+
+
+def train_and_register(
+    workspace: Workspace, recipe: Recipe, on_read: OnStep, on_fit: OnStep
+) -> Trained:
+    """Train on one snapshot of the store, so that the provenance names exactly what was used."""
     with workspace.database.read() as transaction:
         stock = events.take_stock(transaction)
         if stock is None:
@@ -71,18 +77,16 @@ def train_and_register(
     )
     training = train_keeping_risks(recipe, cohort, provenance, on_fit)
     register(workspace, training.model)
-    if on_report:
-        # Imported here, because Matplotlib and statsmodels take a second to load.
-        from ranvier.models.validation.model_report import model_report
-        from ranvier.reports.writing import write_report
-
-        report = model_report(training, cohort, site_names, on_report)
-        write_report(report, report_folder(workspace, training.model.version))
-    return training.model
+    return Trained(training, cohort, site_names)
 
 
-def report_folder(workspace: Workspace, version: str) -> Path:
-    return workspace.home / "reports" / version
+def write_model_report(workspace: Workspace, trained: Trained, on_step: OnStep) -> Path:
+    # Imported here, because Matplotlib and statsmodels take a second to load.
+    from ranvier.models.validation.model_report import model_report
+    from ranvier.reports.writing import write_report
+
+    report = model_report(trained.training, trained.cohort, trained.site_names, on_step)
+    return write_report(report, workspace.home / "reports" / trained.model.version)
 
 
 def _site_names(transaction: Transaction, examples: set[str]) -> dict[float, str]:

@@ -135,7 +135,7 @@ def test_a_simulated_cohort_is_the_same_in_both_formats_and_scores_only_in_a_dem
             *run("simulate", "--patients", 80, "--format", format).stdout.split(),
             home=home,
         )
-        return run("train", home=home)
+        return run("train", "--no-report", home=home)
 
     run("init", "--demo", home="demo")
     demo, real = load("jsonl", "demo"), load("csv", "real")
@@ -154,9 +154,11 @@ def test_a_second_model_waits_for_its_promotion(run, tmp_path):
     run("init", "--demo")
     run("ingest", *run("simulate", "--patients", 80).stdout.split())
     (tmp_path / "short.toml").write_text("[outcomes.worsening]\nhorizons_years = [1]\n")
-    run("train")
+    run("train", "--no-report")
     first = live_models()
-    second = re.search(r"models promote (\w+)", run("train", "--recipe", "short.toml").stderr)[1]
+    second = re.search(
+        r"models promote (\w+)", run("train", "--no-report", "--recipe", "short.toml").stderr
+    )[1]
     assert live_models() == first != {second}
     run("models", "promote", second)
     assert live_models() == {second}

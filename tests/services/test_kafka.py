@@ -42,7 +42,7 @@ def test_a_real_clinic_file_gets_the_same_risks_embedded_and_over_kafka(
     ]
     embedded = environment(tmp_path / "embedded")
     ranvier(embedded, "ingest", *load)
-    ranvier(embedded, "train")
+    ranvier(embedded, "train", "--no-report")
     expected = ranvier(embedded, "export", "predictions").stdout
 
     cluster = new_cluster(database_url=postgres.new_database(), topic_prefix="ranvier")

@@ -88,7 +88,7 @@ def model_with_a_cnn(folder, seed):
             masked = with_masks(record, index, seed, folder, keep=lambda s, f=first: s is f)
             send_with_files(workspace, *masked, folder=folder)
         finish(workspace)
-        model = train_and_register(workspace, recipe, lambda *_: None, lambda *_: None)
+        model = train_and_register(workspace, recipe, lambda *_: None, lambda *_: None).model
     assert "cnn_score" in model.features
     return model
 
