@@ -168,6 +168,7 @@ def test_each_evaluation_fold_is_fitted_on_the_scores_blind_to_it(small, provena
         return fit(sample, learners)
 
     monkeypatch.setattr(training, "fit_incidence", spy)
+    monkeypatch.setattr("ranvier.models.held_out.fit_incidence", spy)
     train(RECIPE, small, provenance)
     followed = small.follow_up["worsening"].years > 0
     expected = [stack.blind_to(fold)[followed & (stack.folds != fold)] for fold in range(3)]
