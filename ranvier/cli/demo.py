@@ -74,14 +74,18 @@ def demo(
             f"{server.url}/v1/patients/{clinic.last_year[0].patient}/predictions\n"
         )
 
+        failures: list[Exception] = []
+
         def stream() -> None:
             try:
                 click.echo("Live events, and the two-year risk of confirmed worsening (simulated):")
                 for line in islice(clinic.stream_last_year(server.url, token, rate), events):
                     click.echo(line)
-            except BaseException:
-                server.stop()
-                raise
+            except Exception as error:
+                if not server.is_stopping:  # after Ctrl-C, requests fail as they should
+                    failures.append(error)
+                    server.stop()
+                return
             if events:
                 server.stop()
             else:
@@ -90,3 +94,5 @@ def demo(
         threading.Thread(target=stream, daemon=True).start()
         with suppress(KeyboardInterrupt):
             server.run()
+        if failures:
+            raise failures[0]

@@ -3,15 +3,17 @@
 import datetime as dt
 import json
 import re
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from ranvier.cli import ranvier as commands
 from ranvier.schemas.settings import Settings
 from ranvier.services.workspace import read_settings
-from tests.servers import ROOT, free_ports
+from tests.servers import RANVIER, ROOT, free_ports, running, wait_for_start
 from tests.workspaces import environment, ranvier, rows_of, visit
 
 
@@ -170,6 +172,20 @@ def test_the_demo_streams_risks_and_leaves_the_users_store_alone(run, tmp_path):
     done = run("demo", "--patients", 100, "--events", 8, "--rate", 100, kafka_brokers=unused_broker)
     assert len(re.findall(r"sim-\d+ .* [\d.]+% -> [\d.]+%", done.stdout)) >= 4
     assert not (tmp_path / "home").exists()
+
+
+def test_ctrl_c_ends_the_demo_quietly_and_removes_its_workspace(tmp_path):
+    command, log = [*RANVIER, "demo", "--patients", 100, "--rate", 1000], tmp_path / "demo.log"
+
+    def heed_ctrl_c():  # a background job inherits SIGINT as ignored
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    with running(command, log, preexec_fn=heed_ctrl_c) as demo:
+        wait_for_start(demo, log, lambda: "% ->" in log.read_text())
+        demo.send_signal(signal.SIGINT)
+        assert demo.wait(30) == 0
+    assert "Traceback" not in log.read_text()
+    assert not Path(re.search(r"patients in (\S+)", log.read_text())[1]).exists()
 
 
 def test_init_writes_every_setting_at_its_default_and_keeps_an_edited_file(run, tmp_path):

@@ -31,5 +31,9 @@ class Server:
         """Serve until SIGINT, SIGTERM or `stop`."""
         self._uvicorn.run([self._socket])
 
+    @property
+    def is_stopping(self) -> bool:
+        return self._uvicorn.should_exit
+
     def stop(self) -> None:
         self._uvicorn.should_exit = True
