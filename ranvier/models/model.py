@@ -12,7 +12,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 
-from ranvier.clinical.features import CNN_SCORE
+from ranvier.clinical.features import CNN_SCORE, cnn_variable
 from ranvier.clinical.series import Floats
 from ranvier.models.evaluation import CnnEvaluation, Evaluation
 from ranvier.models.incidence import Incidence
@@ -87,7 +87,8 @@ class Model:
         self.cnn_version = self.description.cnn_version
         self.cnn: Cnn | None = None
         self.inputs = [
-            f"{name}_{self.cnn_version}" if name == CNN_SCORE else name for name in self.features
+            cnn_variable(self.cnn_version) if self.cnn_version and name == CNN_SCORE else name
+            for name in self.features
         ]
         self.outcomes = self.description.outcomes
         self.left_out = self.description.left_out

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from ranvier.schemas.intake import Fate, Notice
-from ranvier.schemas.predictions import Prediction
+from ranvier.schemas.predictions import Prediction, Score
 from ranvier.schemas.scans import ScanReport
 
 
@@ -51,17 +51,6 @@ class PatientScans(Struct):
 
 class Uploaded(Struct):
     reference: str
-
-
-class Score(Struct):
-    patient: str
-    date: str
-    outcome: str
-    horizon_years: int
-    risk: float | None
-    model: str
-    reason: str | None
-    no_better_than_base_rate: bool
 
 
 class ScoreAnswer(Struct):

@@ -10,12 +10,10 @@ from ranvier.schemas.dates import date_of, timestamp_of
 Cause = Literal["live", "backfill", "rescore"]
 
 
-class Prediction(Struct, gc=False):
+class Score(Struct, gc=False):
     """The risk of one outcome within one horizon of one landmark.
 
-    Its key is (patient, date, outcome, horizon_years), and within a key the highest `sequence`
-    wins. `risk` is a probability from 0 to 1, or null with the `reason` there is none. While
-    `imaging_pending`, it does not yet use the files of some scan, and will be superseded.
+    `risk` is a probability from 0 to 1, or null with the `reason` there is none.
     `no_better_than_base_rate` is what cross-validation found for this outcome and horizon.
     """
 
@@ -26,12 +24,21 @@ class Prediction(Struct, gc=False):
     risk: float | None
     model: str
     reason: str | None
+    no_better_than_base_rate: bool
+
+
+class Prediction(Score):
+    """A score that was issued and stored.
+
+    Its key is (patient, date, outcome, horizon_years), and within a key the highest `sequence`
+    wins. While `imaging_pending`, it does not yet use some scan's files, and will be superseded.
+    """
+
     imaging_pending: bool
     sequence: int
     issued_at: str
     cause: Cause
     withdrawn: bool
-    no_better_than_base_rate: bool
 
 
 class Estimate(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -64,6 +71,6 @@ def predictions_of(forecasts: Iterable[Forecast]) -> Iterator[Prediction]:
         for e in forecast.estimates:
             yield Prediction(
                 patient, date, e.outcome, e.horizon_years, e.risk, e.model, e.reason,
-                e.imaging_pending, sequence, issued_at, cause, e.withdrawn,
-                e.no_better_than_base_rate,
+                e.no_better_than_base_rate, e.imaging_pending, sequence, issued_at, cause,
+                e.withdrawn,
             )  # fmt: skip

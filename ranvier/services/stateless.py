@@ -6,9 +6,9 @@ from ranvier.clinical.merges import MergeGroups
 from ranvier.clinical.timelines import Timelines
 from ranvier.clinical.versions import Ledger, version_of
 from ranvier.models.model import Model
-from ranvier.schemas.api import Score
 from ranvier.schemas.dates import date_of
 from ranvier.schemas.intake import Arrival
+from ranvier.schemas.predictions import Score
 from ranvier.schemas.records import MergeLink
 from ranvier.services.forecasting import estimate
 
